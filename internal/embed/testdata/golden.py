@@ -1,0 +1,75 @@
+"""Write golden.jsonl: the Python reference's tokens and vectors for varied texts.
+
+    pip install huggingface_hub numpy onnxruntime 'tokenizers<1'
+    python golden.py
+"""
+
+import base64
+import json
+from pathlib import Path
+
+import numpy as np
+import onnxruntime  # type: ignore[import-untyped]
+from huggingface_hub import hf_hub_download
+from tokenizers import Tokenizer  # type: ignore[import-untyped]
+
+MAX_TOKENS = 256  # max_seq_length in the model's sentence_bert_config.json
+
+# Each text, and how many times it is repeated.
+TEXTS = [
+    ("When did the team move the database to Frankfurt?", 1),
+    ("Priya: I adopted a grey cat last spring, and she sleeps on my keyboard.", 1),
+    ("", 1),
+    (" \t\r\n\u00a0\u3000", 1),
+    ("?", 1),
+    ("ok", 1),
+    ("Zoë's naïve café in İstanbul, Ångström, STRAßE, cre\u0300me bru\u0302le\u0301e", 1),
+    ("ΟΔΥΣΣΕΥΣ и Ёжик встретились в Київі", 1),
+    ("明天下午三点在北京开会，别忘了带护照。", 1),
+    ("東京でラーメンを食べたがっている。ｶﾀｶﾅ ＡＢＣ", 1),
+    ("내일 서울에서 만나요", 1),
+    ("พรุ่งนี้ไปเชียงใหม่ मुझे चाय पसंद है", 1),
+    ("مَرْحَبًا بالعالم שָׁלוֹם", 1),
+    ("Shipped 🎉🎉 thanks👍🏽 👩\u200d👩\u200d👧 ❤\ufe0f 🇳🇴", 1),
+    ("ERR_CONN_RESET at pkg/net/dial.go:412 in getUserByID(0x7f3a)", 1),
+    ("550e8400-e29b-41d4-a716-446655440000 a.b@example.com https://example.com/?q=1", 1),
+    ("$1,299.50 + 3% ≠ €7 ^_^ `x|y` ~ “quoted” — ½ ﬁn…", 1),
+    ("a[SEP]b [MASK] [sep] [CLS [UNK][PAD]", 1),
+    ("nul\x00byte soft\u00adhyphen zero\u200bwidth \ufffd \x0bv\x85n\u2028l \ue000", 1),
+    ("x", 100),
+    ("x", 101),
+    ("!", 40),
+    ("The ferry leaves at dawn, weather permitting, from the northern pier. ", 3500),
+    ("山川", 40000),
+    ("antidisestablishmentarianism ", 60),
+]
+
+
+def main() -> None:
+    onnxruntime.disable_telemetry_events()
+    session = onnxruntime.InferenceSession(
+        hf_hub_download("Xenova/all-MiniLM-L6-v2", "onnx/model.onnx")
+    )
+    tokenizer = Tokenizer.from_file(
+        hf_hub_download("sentence-transformers/all-MiniLM-L6-v2", "tokenizer.json")
+    )
+    tokenizer.no_padding()
+    tokenizer.enable_truncation(MAX_TOKENS)
+    with Path(__file__).with_suffix(".jsonl").open("w", encoding="ascii") as out:
+        for text, repeat in TEXTS:
+            tokens = tokenizer.encode(text * repeat).ids
+            ids = np.array([tokens], dtype=np.int64)
+            inputs = {
+                "input_ids": ids,
+                "attention_mask": np.ones_like(ids),
+                "token_type_ids": np.zeros_like(ids),
+            }
+            mean = session.run(None, inputs)[0][0].mean(axis=0)
+            unit = (mean / np.linalg.norm(mean)).astype("<f4")
+            vector = base64.b64encode(unit.tobytes()).decode()
+            line = {"text": text, "repeat": repeat, "tokens": tokens, "vector": vector}
+            print(json.dumps(line, separators=(",", ":")), file=out)
+
+
+if __name__ == "__main__":
+    main()
