@@ -1,0 +1,32 @@
+package api
+
+// Entry is an entry of a space's audit log.
+type Entry struct {
+	Index    int64    `json:"index"`
+	Time     Time     `json:"time"`
+	Space    string   `json:"space"`
+	Actor    string   `json:"actor"`
+	Action   string   `json:"action"`
+	Memories []string `json:"memories"`
+
+	Version   int      `json:"version,omitzero" doc:"The version that a write made."`
+	HMAC      string   `json:"hmac,omitzero" doc:"Of the content written, under the memory's key."`
+	Keys      []string `json:"keys,omitzero" doc:"The random ids of the memories' keys, in the same order."`
+	Erasure   string   `json:"erasure,omitzero"`
+	Reason    string   `json:"reason,omitzero"`
+	Reference string   `json:"reference,omitzero"`
+	Count     *int     `json:"count,omitzero"`
+	Link      string   `json:"link,omitzero"`
+	// Details are what else an action records, such as a key's id or the code of a refusal.
+	Details map[string]string `json:"details,omitzero"`
+
+	Leaf []byte `json:"leaf,omitzero" doc:"The exact bytes that were hashed: this entry's JSON without leaf."`
+}
+
+// AuditFilter selects entries of one space's log, oldest first.
+type AuditFilter struct {
+	Space  string `json:"space,omitzero"`
+	Memory string `json:"memory,omitzero"`
+	Action string `json:"action,omitzero"`
+	Paging
+}

@@ -1,0 +1,114 @@
+package api
+
+// Cascade says which derivatives go with their sources.
+type Cascade string
+
+// The default is CascadeAll for a target with subjects, else CascadeOrphaned.
+const (
+	CascadeOrphaned Cascade = "orphaned" // when all its remaining sources go
+	CascadeAll      Cascade = "all"      // when any source goes
+	CascadeNone     Cascade = "none"     // never
+)
+
+// Target is Memories, Subjects, both, or WholeSpace alone.
+type Target struct {
+	Memories   []string `json:"memories,omitzero"`
+	Subjects   []string `json:"subjects,omitzero" doc:"Every memory of which any version names one of them."`
+	Spaces     []string `json:"spaces,omitzero" doc:"Where to look for subjects; by default wherever the caller may."`
+	Exact      bool     `json:"exact,omitzero" doc:"Leave out spellings of a subject that differ in letter case."`
+	WholeSpace string   `json:"whole_space,omitzero"`
+}
+
+// ErasureRequest asks for an erasure, or for its plan.
+type ErasureRequest struct {
+	Target
+	Cascade   Cascade `json:"cascade,omitzero" enum:"orphaned,all,none"`
+	Reason    string  `json:"reason,omitzero" enum:"requested,subject_request,retention,mistake,security"`
+	Reference string  `json:"reference,omitzero" doc:"A ticket number. It stays in the log for good."`
+	Salt      string  `json:"salt,omitzero" doc:"16 random characters or more, never stored. Whoever holds it can show whose request this was."`
+	IfPlan    string  `json:"if_plan,omitzero" doc:"A plan's digest: refuse if the doomed set has changed."`
+}
+
+// Progress is the state of an erasure or of one of its stages.
+type Progress string
+
+// The states of an erasure and of its stages.
+const (
+	ProgressPending Progress = "pending"
+	ProgressDone    Progress = "done"
+)
+
+// Erasure is the record of an erasure.
+type Erasure struct {
+	ID             string     `json:"id"`
+	State          Progress   `json:"state" enum:"pending,done"`
+	Stages         Stages     `json:"stages"`
+	ErasedFromDisk bool       `json:"erased_from_disk" doc:"Unreadable from lacuna's present files. Says nothing of a volume snapshot that took the keyring."`
+	Actor          string     `json:"actor"`
+	Reason         string     `json:"reason"`
+	Reference      *string    `json:"reference"`
+	Target         Scope      `json:"target"`
+	SubjectDigests []string   `json:"subject_digests"`
+	CreatedAt      Time       `json:"created_at"`
+	CompletedAt    *Time      `json:"completed_at"`
+	Count          int        `json:"count"`
+	Erased         []string   `json:"erased"`
+	Spared         []string   `json:"spared" doc:"Derivatives that lost a source and stay."`
+	PromotedCopies []string   `json:"promoted_copies" doc:"Named and not followed."`
+	Residual       []Residual `json:"residual"`
+	Replays        string     `json:"replays,omitzero" doc:"The erasure that this one repeats on restored data."`
+}
+
+// Stages are the steps of an erasure, in order.
+type Stages struct {
+	Rows  Progress `json:"rows" enum:"pending,done"`
+	Keys  Progress `json:"keys" enum:"pending,done"`
+	Index Progress `json:"index" enum:"pending,done"`
+	Disk  Progress `json:"disk" enum:"pending,done"`
+}
+
+// Scope says what an erasure searched.
+type Scope struct {
+	Kind    string   `json:"kind" enum:"memories,subjects,both,whole_space"`
+	Spaces  []string `json:"spaces" doc:"Names or grant patterns."`
+	Cascade Cascade  `json:"cascade" enum:"orphaned,all,none"`
+}
+
+// Residual is a copy that lacuna knows of and cannot reach.
+type Residual struct {
+	Where  string `json:"where" enum:"peer,export,key_backup,embedder,database"`
+	Detail string `json:"detail"`
+	Until  *Time  `json:"until,omitzero"`
+}
+
+// Plan is what an erasure would do.
+type Plan struct {
+	Digest         string     `json:"digest"`
+	Count          int        `json:"count"`
+	Erased         []string   `json:"erased"`
+	Spared         []string   `json:"spared"`
+	PromotedCopies []string   `json:"promoted_copies"`
+	Residual       []Residual `json:"residual"`
+	Similar        []Similar  `json:"similar" doc:"Copies that nobody declared. They are not erased unless you add them."`
+	Edges          []Edge     `json:"edges" doc:"For each erased memory that is not a target, each spared one and each promoted copy, what ties it to the erasure."`
+}
+
+// Similar is a memory outside the doomed set that may hold the same content.
+type Similar struct {
+	ID  string `json:"id"`
+	Why string `json:"why" enum:"mentions,repeats"`
+}
+
+// Edge says that To is derived from, corrects or is a promoted copy of From.
+type Edge struct {
+	From string `json:"from"`
+	To   string `json:"to"`
+	Kind string `json:"kind" enum:"derived,corrects,promoted"`
+}
+
+// ErasureFilter selects erasures, newest first.
+type ErasureFilter struct {
+	Space     string `json:"space,omitzero"`
+	Reference string `json:"reference,omitzero"`
+	Paging
+}

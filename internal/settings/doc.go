@@ -1,0 +1,2 @@
+// Package settings reads the owner's settings file.
+package settings
