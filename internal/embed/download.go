@@ -37,6 +37,12 @@ func cacheDir(name string) string {
 	return filepath.Join(xdg.CacheHome, "lacuna", "models", name)
 }
 
+// hubURL is where a model's files are.
+func hubURL(name string) string {
+	endpoint := cmp.Or(os.Getenv("HF_ENDPOINT"), "https://huggingface.co")
+	return strings.TrimRight(endpoint, "/") + "/" + name + "/resolve/main/"
+}
+
 // download fetches a model from Hugging Face into dir.
 func download(ctx context.Context, name, dir string, c Config) error {
 	if !c.Download {
@@ -69,9 +75,8 @@ func install(ctx context.Context, name, dir string, progress io.Writer) error {
 	if isDir(dir) {
 		return nil // another process fetched it meanwhile
 	}
-	endpoint := strings.TrimRight(cmp.Or(os.Getenv("HF_ENDPOINT"), "https://huggingface.co"), "/")
 	f := fetcher{
-		url:      endpoint + "/" + name + "/resolve/main/",
+		url:      hubURL(name),
 		dir:      filepath.Join(parent, "."+base+".partial"),
 		patience: contactTimeout,
 	}

@@ -150,7 +150,7 @@ func TestFolderIsRefusedWithItsCause(t *testing.T) {
 		{"config.json", `:96`, `:128`, "config.json implies [128 64]"},
 		{"config.json", `:55`, `:50`, "55 tokens"},
 		{"config.json", `{`, `<`, "config.json: invalid"},
-		{"tokenizer.json", `"WordPiece"`, `"Unigram","vocab":[["a",0]]`, `"Unigram"`},
+		{"tokenizer.json", `"WordPiece"`, `"BPE"`, "BPE"},
 		{"tokenizer.json", `[CLS]`, `<s>`, `lacks "[CLS]"`},
 		{"modules.json", `models.Pooling`, `models.Dense`, "models.Dense"},
 		{"1_Pooling/config.json", `mean_tokens`, `max_tokens`, `"max_tokens"`},

@@ -7,6 +7,7 @@ import (
 	"encoding/json"
 	"errors"
 	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
@@ -14,6 +15,7 @@ import (
 
 	"github.com/lacuna/lacuna/internal/embed/bert"
 	"github.com/lacuna/lacuna/internal/embed/kernel"
+	"github.com/lacuna/lacuna/internal/embed/tokenizer"
 	"github.com/lacuna/lacuna/internal/testenv"
 )
 
@@ -55,10 +57,11 @@ func mustEmbed(t testing.TB, e Embedder, texts ...string) [][]float32 {
 
 // golden is a line of the file that testdata/golden.py writes.
 type golden struct {
-	Text   string
-	Repeat int
-	Tokens []int32
-	Vector []byte
+	Text    string
+	Repeat  int
+	Tokens  []int32
+	Unigram []int32
+	Vector  []byte
 }
 
 func readGolden(t *testing.T) (lines []golden, texts []string) {
@@ -110,6 +113,33 @@ func TestDefaultModelMatchesPython(t *testing.T) {
 			}
 			t.Logf("lowest cosine %.7f", worst)
 		})
+	}
+}
+
+// The multilingual model's weights are 470 MB, so only its tokenizer is fetched.
+func TestUnigramMatchesPython(t *testing.T) {
+	const name, file = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2", "tokenizer.json"
+	dir := cacheDir(name)
+	if !isDir(dir) && os.Getenv("CI") != "" {
+		dir = t.TempDir()
+		f := fetcher{url: hubURL(name), dir: dir, patience: stallTimeout}
+		if err := f.fetch(t.Context(), file, nil, ""); err != nil {
+			t.Fatal(err)
+		}
+	}
+	data, err := os.ReadFile(filepath.Join(dir, file))
+	if err != nil {
+		testenv.Missing(t, "%s is not cached: %v", name, err)
+	}
+	unigram, err := tokenizer.Parse(data)
+	if err != nil {
+		t.Fatal(err)
+	}
+	lines, texts := readGolden(t)
+	for i, g := range lines {
+		if got := unigram.Encode(texts[i], 128); !slices.Equal(got, g.Unigram) {
+			t.Errorf("%q has tokens %v, want %v", g.Text, got, g.Unigram)
+		}
 	}
 }
 

@@ -166,10 +166,15 @@ func (r *remote) post(ctx context.Context, body []byte) ([]byte, error) {
 		return nil, transportError(err)
 	}
 	defer resp.Body.Close()
-	if resp.StatusCode != http.StatusOK {
-		return nil, &statusError{resp.StatusCode, retryAfter(resp.Header.Get("Retry-After"))}
-	}
 	reply, err := io.ReadAll(io.LimitReader(resp.Body, maxReplyBytes))
+	if code := resp.StatusCode; code != http.StatusOK {
+		// llama.cpp reports a long text as its own failure. Taken for an
+		// outage, that one text would hold up the queue for ever.
+		if code == http.StatusInternalServerError && bytes.Contains(reply, []byte("too large to process")) {
+			code = http.StatusRequestEntityTooLarge
+		}
+		return nil, &statusError{code, retryAfter(resp.Header.Get("Retry-After"))}
+	}
 	if err != nil {
 		return nil, transportError(err)
 	}

@@ -96,11 +96,14 @@ func TestRemoteBatchesCutsAndOrders(t *testing.T) {
 
 func TestRemoteFindsTheEndpointsLimits(t *testing.T) {
 	e := newEndpoint(t, func(w http.ResponseWriter, _ int, input []string) {
-		if len(input) > 2 || slices.ContainsFunc(input, func(s string) bool { return len(s) > 600 }) {
+		switch {
+		case len(input) > 2:
 			w.WriteHeader(http.StatusRequestEntityTooLarge)
-			return
+		case slices.ContainsFunc(input, func(s string) bool { return len(s) > 600 }):
+			http.Error(w, `{"error":{"message":"input (992 tokens) is too large to process."}}`, http.StatusInternalServerError)
+		default:
+			answer(w, input)
 		}
-		answer(w, input)
 	})
 	if got := lengths(t, e, "a", strings.Repeat("b", 2000), "ccc", "dddd", "ee"); !slices.Equal(got, []int{1, 500, 3, 4, 2}) {
 		t.Errorf("got %v", got)

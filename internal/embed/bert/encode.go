@@ -96,6 +96,7 @@ func (m *Model) attend(dst, qkv []float32, n int, s *scratch) {
 	type block = *[width]float32
 	h, size := m.Hidden, m.Hidden/m.Heads
 	padded := (n + width - 1) / width * width
+	lanes := (n + kernel.Lanes - 1) / kernel.Lanes * kernel.Lanes
 	// keys has a panel for each width tokens, as [size][width]float32.
 	keys := resize(&s.keys, padded*size)
 	clear(keys[(padded-width)*size:])
@@ -115,11 +116,11 @@ func (m *Model) attend(dst, qkv []float32, n int, s *scratch) {
 			for t := 0; t < n; t += width {
 				m.set.Mix(block(scores0[t:]), block(scores1[t:]), query0, query1, keys[t*size:], width)
 			}
-			for t := n; t < padded; t++ {
+			for t := n; t < lanes; t++ {
 				scores0[t], scores1[t] = float32(math.Inf(-1)), float32(math.Inf(-1))
 			}
-			m.set.Softmax(scores0)
-			m.set.Softmax(scores1)
+			m.set.Softmax(scores0[:lanes])
+			m.set.Softmax(scores1[:lanes])
 			for j := head; j < head+size; j += width {
 				m.set.Mix(block(dst[t0*h+j:]), block(dst[t1*h+j:]), scores0[:n], scores1[:n], qkv[2*h+j:], 3*h)
 			}

@@ -11,7 +11,7 @@ import (
 	"strings"
 
 	"github.com/lacuna/lacuna/internal/embed/kernel"
-	"github.com/lacuna/lacuna/internal/embed/wordpiece"
+	"github.com/lacuna/lacuna/internal/embed/tokenizer"
 )
 
 // WeightsFile is the one file of a model that ReadSpec does not ask for.
@@ -20,7 +20,7 @@ const WeightsFile = "model.safetensors"
 // A Spec is all of a model but its weights.
 type Spec struct {
 	config
-	tokenizer *wordpiece.Tokenizer
+	tokenizer *tokenizer.Tokenizer
 	maxTokens int
 	lower     bool // the text is lowered before the tokenizer sees it
 	poolCLS   bool // the vector is the first token's, not the mean of all
@@ -64,7 +64,7 @@ func ReadSpec(read ReadFunc) (*Spec, error) {
 	if err != nil {
 		return nil, err
 	}
-	if s.tokenizer, err = wordpiece.Parse(data); err != nil {
+	if s.tokenizer, err = tokenizer.Parse(data); err != nil {
 		return nil, fmt.Errorf("tokenizer.json: %w", err)
 	}
 	if s.tokenizer.Size() > s.Words {

@@ -8,6 +8,9 @@ package kernel
 // Width divides the length of every row, in and out, of a Dense layer.
 const Width = 32
 
+// Lanes is how many numbers Softmax takes at a time.
+const Lanes = 8
+
 // A Set is one implementation of every kernel.
 type Set struct {
 	Name string
@@ -16,7 +19,7 @@ type Set struct {
 	GELU func(x []float32)
 	// AddNorm replaces x with the layer normalisation of x+y. Width divides len(x).
 	AddNorm func(x, y, gain, bias []float32, epsilon float32)
-	// Softmax works in place. Width divides len(x); pad with -Inf.
+	// Softmax works in place. Lanes divides len(x); pad with -Inf.
 	Softmax func(x []float32)
 	// Mix sets dst[j] to the sum over i of coef[i]·m[i·stride+j], for j < Width
 	// and for two rows at once. The two may be the same row.

@@ -111,7 +111,7 @@ func TestAddNorm(t *testing.T) {
 func TestSoftmax(t *testing.T) {
 	eachSet(t, func(t *testing.T, s *Set, r *rand.Rand) {
 		for _, spread := range []float64{0, 1, 10, 150} {
-			x := append(random(r, 61, spread), slices.Repeat([]float32{float32(math.Inf(-1))}, 3)...)
+			x := append(random(r, 5*Lanes-3, spread), slices.Repeat([]float32{float32(math.Inf(-1))}, 3)...)
 			var sum float64
 			for _, v := range x {
 				sum += math.Exp(float64(v))

@@ -13,8 +13,6 @@ import onnxruntime  # type: ignore[import-untyped]
 from huggingface_hub import hf_hub_download
 from tokenizers import Tokenizer  # type: ignore[import-untyped]
 
-MAX_TOKENS = 256  # max_seq_length in the model's sentence_bert_config.json
-
 # Each text, and how many times it is repeated.
 TEXTS = [
     ("When did the team move the database to Frankfurt?", 1),
@@ -34,7 +32,7 @@ TEXTS = [
     ("ERR_CONN_RESET at pkg/net/dial.go:412 in getUserByID(0x7f3a)", 1),
     ("550e8400-e29b-41d4-a716-446655440000 a.b@example.com https://example.com/?q=1", 1),
     ("$1,299.50 + 3% ≠ €7 ^_^ `x|y` ~ “quoted” — ½ ﬁn…", 1),
-    ("a[SEP]b [MASK] [sep] [CLS [UNK][PAD]", 1),
+    ("a[SEP]b [MASK] [sep] [CLS [UNK][PAD] c <mask>d</s> <s", 1),
     ("nul\x00byte soft\u00adhyphen zero\u200bwidth \ufffd \x0bv\x85n\u2028l \ue000", 1),
     ("x", 100),
     ("x", 101),
@@ -45,16 +43,22 @@ TEXTS = [
 ]
 
 
+def load_tokenizer(model: str, max_seq_length: int) -> Tokenizer:
+    tokenizer = Tokenizer.from_file(
+        hf_hub_download(f"sentence-transformers/{model}", "tokenizer.json")
+    )
+    tokenizer.no_padding()
+    tokenizer.enable_truncation(max_seq_length)
+    return tokenizer
+
+
 def main() -> None:
     onnxruntime.disable_telemetry_events()
     session = onnxruntime.InferenceSession(
         hf_hub_download("Xenova/all-MiniLM-L6-v2", "onnx/model.onnx")
     )
-    tokenizer = Tokenizer.from_file(
-        hf_hub_download("sentence-transformers/all-MiniLM-L6-v2", "tokenizer.json")
-    )
-    tokenizer.no_padding()
-    tokenizer.enable_truncation(MAX_TOKENS)
+    tokenizer = load_tokenizer("all-MiniLM-L6-v2", 256)
+    unigram = load_tokenizer("paraphrase-multilingual-MiniLM-L12-v2", 128)
     with Path(__file__).with_suffix(".jsonl").open("w", encoding="ascii") as out:
         for text, repeat in TEXTS:
             tokens = tokenizer.encode(text * repeat).ids
@@ -67,7 +71,13 @@ def main() -> None:
             mean = session.run(None, inputs)[0][0].mean(axis=0)
             unit = (mean / np.linalg.norm(mean)).astype("<f4")
             vector = base64.b64encode(unit.tobytes()).decode()
-            line = {"text": text, "repeat": repeat, "tokens": tokens, "vector": vector}
+            line = {
+                "text": text,
+                "repeat": repeat,
+                "tokens": tokens,
+                "unigram": unigram.encode(text * repeat).ids,
+                "vector": vector,
+            }
             print(json.dumps(line, separators=(",", ":")), file=out)
 
 
