@@ -1,214 +1,275 @@
 // Package index finds the memories of a space by keyword, vector and label.
 // An index exists only in RAM.
+//
+// What a search returns depends only on the set of visible docs, never on the
+// docs that came and went or on their order. To that end every statistic is an
+// integer, every sum runs in the order of the query or of a thread, and every
+// cut among candidates keeps its ties or breaks them by Pos. A doc's slot, which
+// is its place in the arrays, does depend on history and decides nothing.
 package index
 
 import (
-	"cmp"
-	"hash/maphash"
 	"math"
-	"slices"
+	"runtime"
 	"sync"
-
-	"github.com/blevesearch/snowballstem"
-	"github.com/blevesearch/snowballstem/english"
+	"sync/atomic"
+	"unsafe"
 )
 
-// A Label is a keyed hash of a fact that filters can ask for.
+// A Label is a keyed hash of a fact that filters can ask for. It means nothing
+// to another process.
 type Label uint64
-
-var seed = maphash.MakeSeed()
 
 // NewLabel returns the label for a value of a field.
 func NewLabel(field, value string) Label {
-	return Label(maphash.Comparable(seed, [2]string{field, value}))
+	return Label(pair(hash(field), hash(value)))
 }
 
 // A Doc is what the index is told of a memory.
 type Doc struct {
-	Pos                   uint32
-	Hidden                bool
+	Pos    uint32 // the memory's place in its space's order of writing, and its identity
+	Hidden bool   // only List finds it, and it has no effect on Search
+
 	Text, Speaker, Thread string
-	OccurredAt, ExpiresAt int64
-	Labels                []Label
-	Vector                []float32
-}
 
-// A Filter selects docs.
-type Filter struct {
-	All          []Label
-	Any          [][]Label
-	Since, Until *int64
-}
+	OccurredAt int64 // Unix microseconds
+	ExpiresAt  int64 // 0 for never
+	Labels     []Label
 
-// An Entry is a doc's place in time.
-type Entry struct {
-	OccurredAt int64
-	Pos        uint32
-}
-
-// A Query asks for the best docs.
-type Query struct {
-	Text   string
+	// Vector need not be normalised. It counts as absent if it is all zero, not
+	// finite, longer than 4,096, or not as long as the others in the index.
 	Vector []float32
-	Filter Filter
-	Now    int64
-	Limit  int
-}
-
-// A Hit is a doc that a search found.
-type Hit struct {
-	Index int
-	Pos   uint32
-	Score float64
-	Parts Parts
-}
-
-// Parts sum to a score.
-type Parts struct{ Keyword, Vector, Neighbours, Speaker, Date float64 }
-
-type doc struct {
-	Doc
-	terms []uint64
 }
 
 // An Index holds one space. It is safe for concurrent use.
 type Index struct {
-	mu   sync.RWMutex
-	docs map[uint32]*doc
+	serial uint64 // orders the locks of a search over many indexes
+	mu     sync.RWMutex
+	contents
 }
+
+type contents struct {
+	slots map[uint32]uint32 // by Pos
+	free  []uint32
+
+	// Of every doc, by slot.
+	live     bitset
+	pos      []uint32
+	occurred []int64
+	labels   postings
+
+	// Of the visible docs only, by slot.
+	visible bitset
+	expires []int64
+	lengths []uint16
+	traits  []traits
+	stops   []stopSet
+	links   []link
+	terms   postings
+	threads lists
+	vectors vectors
+
+	docs, words int64 // the visible docs, and the sum of their lengths
+	// No visible doc expires before nextExpiry, and none at all if it is 0.
+	nextExpiry int64
+}
+
+var serials atomic.Uint64
 
 // New returns an empty index.
-func New() *Index { return &Index{docs: map[uint32]*doc{}} }
+func New() *Index { return &Index{serial: serials.Add(1)} }
 
-func terms(text string) (out []uint64) {
-	for _, w := range Words(text) {
-		env := snowballstem.NewEnv(w)
-		english.Stem(env)
-		out = append(out, maphash.String(seed, env.Current()))
-	}
-	return out
+// A draft is the part of indexing a doc that needs no lock.
+type draft struct {
+	analysis
+	code code
 }
 
-// Put inserts docs, or replaces those of the same Pos.
+func prepare(docs []Doc, drafts []draft) {
+	var a analyser
+	var r rotator
+	defer r.wipe()
+	for i, d := range docs {
+		if d.Hidden {
+			continue
+		}
+		terms := a.analyse(make([]uint64, 0, min(len(d.Text)/6+4, 1024)), d.Speaker, asName).terms
+		for j, t := range terms {
+			terms[j] = spoken(t)
+		}
+		drafts[i] = draft{a.analyse(terms, d.Text, asDoc), r.encode(d.Vector)}
+		if d.Speaker != "" {
+			drafts[i].traits |= hasSpeaker
+		}
+	}
+}
+
+// Put inserts docs, or replaces those of the same Pos. It keeps no reference
+// to their memory.
 func (x *Index) Put(docs ...Doc) {
+	const leastShare = 256
+	drafts := make([]draft, len(docs))
+	share := max(leastShare, len(docs)/runtime.GOMAXPROCS(0)+1)
+	var wg sync.WaitGroup
+	for from := share; from < len(docs); from += share {
+		wg.Go(func() { prepare(docs[from:min(from+share, len(docs))], drafts[from:]) })
+	}
+	prepare(docs[:min(share, len(docs))], drafts)
+	wg.Wait()
+
 	x.mu.Lock()
 	defer x.mu.Unlock()
-	for _, d := range docs {
-		t := terms(d.Text)
-		d.Text, d.Speaker, d.Thread = "", "", ""
-		d.Labels, d.Vector = slices.Clone(d.Labels), slices.Clone(d.Vector)
-		x.remove(d.Pos)
-		x.docs[d.Pos] = &doc{d, t}
+	// The old docs all go first, so that one call can change the vectors' length.
+	for i := range docs {
+		x.remove(docs[i].Pos)
 	}
-}
-
-func (x *Index) remove(pos uint32) {
-	if d := x.docs[pos]; d != nil {
+	for i := range docs {
+		d := &drafts[i]
+		x.remove(docs[i].Pos)
+		x.insert(&docs[i], d)
 		clear(d.terms)
-		clear(d.Labels)
-		clear(d.Vector)
-		delete(x.docs, pos)
+		clear(d.code.row)
+		clear(d.code.signs)
 	}
 }
 
-// Remove overwrites what the index holds of the docs.
+func (x *Index) insert(doc *Doc, d *draft) {
+	slot := x.newSlot()
+	x.slots[doc.Pos] = slot
+	x.live.add(slot)
+	x.pos[slot], x.occurred[slot], x.links[slot] = doc.Pos, doc.OccurredAt, unlinked
+	labels := make([]uint64, 0, 16)
+	for _, l := range doc.Labels {
+		labels = append(labels, uint64(l))
+	}
+	x.labels.add(slot, labels)
+	if doc.Hidden {
+		return
+	}
+
+	x.visible.add(slot)
+	x.lengths[slot] = uint16(min(d.length, math.MaxUint16))
+	x.traits[slot], x.stops[slot], x.expires[slot] = d.traits, d.stops, doc.ExpiresAt
+	x.docs++
+	x.words += int64(x.lengths[slot])
+	x.noteExpiry(doc.ExpiresAt)
+	x.terms.add(slot, d.terms)
+	x.vectors.put(slot, d.code)
+	if doc.Thread != "" {
+		x.joinThread(slot, hash(doc.Thread))
+	}
+}
+
+func (x *Index) newSlot() (slot uint32) {
+	if n := len(x.free); n > 0 {
+		slot, x.free = x.free[n-1], x.free[:n-1]
+		return slot
+	}
+	if x.slots == nil {
+		x.slots = map[uint32]uint32{}
+	}
+	n := len(x.pos) + 1
+	x.live, x.visible = extend(x.live, (n+63)/64), extend(x.visible, (n+63)/64)
+	x.pos, x.occurred, x.expires = extend(x.pos, n), extend(x.occurred, n), extend(x.expires, n)
+	x.lengths, x.traits = extend(x.lengths, n), extend(x.traits, n)
+	x.stops, x.links = extend(x.stops, n), extend(x.links, n)
+	return uint32(n - 1)
+}
+
+// Remove overwrites all that the index holds of the docs at these places.
+// A place that holds none is passed over.
 func (x *Index) Remove(pos ...uint32) {
 	x.mu.Lock()
 	defer x.mu.Unlock()
 	for _, p := range pos {
 		x.remove(p)
 	}
+	if len(x.slots) == 0 {
+		x.contents = contents{}
+	}
+}
+
+func (x *Index) remove(pos uint32) {
+	slot, ok := x.slots[pos]
+	if !ok {
+		return
+	}
+	if x.visible.has(slot) {
+		x.hide(slot)
+	}
+	x.labels.remove(slot)
+	x.live.drop(slot)
+	x.pos[slot], x.occurred[slot] = 0, 0
+	delete(x.slots, pos)
+	x.free = append(x.free, slot)
+}
+
+// hide takes away all that Search knows of a visible doc.
+func (x *Index) hide(slot uint32) {
+	x.leaveThread(slot)
+	x.terms.remove(slot)
+	x.vectors.remove(slot)
+	x.docs--
+	x.words -= int64(x.lengths[slot])
+	x.lengths[slot], x.traits[slot], x.stops[slot], x.expires[slot] = 0, 0, stopSet{}, 0
+	x.visible.drop(slot)
+}
+
+func (x *Index) noteExpiry(at int64) {
+	if at != 0 && (x.nextExpiry == 0 || at < x.nextExpiry) {
+		x.nextExpiry = at
+	}
+}
+
+// readAt takes the read lock, with every doc that has expired by now hidden.
+func (x *Index) readAt(now int64) {
+	for {
+		x.mu.RLock()
+		if x.nextExpiry == 0 || now < x.nextExpiry {
+			return
+		}
+		x.mu.RUnlock()
+		x.expire(now)
+	}
+}
+
+func (x *Index) expire(now int64) {
+	x.mu.Lock()
+	defer x.mu.Unlock()
+	x.nextExpiry = 0
+	for slot, at := range x.expires {
+		if at != 0 && at <= now {
+			x.hide(uint32(slot))
+		} else {
+			x.noteExpiry(at)
+		}
+	}
 }
 
 // Bytes estimates the RAM that the index holds.
 func (x *Index) Bytes() int64 {
+	const mapEntry = 14 // on average, between two doublings
 	x.mu.RLock()
 	defer x.mu.RUnlock()
-	return int64(len(x.docs)) * 1024
+	return int64(unsafe.Sizeof(*x)) + mapEntry*int64(len(x.pos)) + held(x.free) +
+		held(x.live) + held(x.pos) + held(x.occurred) + x.labels.size() +
+		held(x.visible) + held(x.expires) + held(x.lengths) + held(x.traits) + held(x.stops) + held(x.links) +
+		x.terms.size() + x.threads.size() + x.vectors.size()
 }
 
-// Wipe overwrites everything.
+// Wipe overwrites everything. The index is then empty, and can be used again.
 func (x *Index) Wipe() {
 	x.mu.Lock()
 	defer x.mu.Unlock()
-	for p := range x.docs {
-		x.remove(p)
-	}
-}
-
-func (f Filter) passes(d *doc) bool {
-	has := func(l Label) bool { return slices.Contains(d.Labels, l) }
-	for _, l := range f.All {
-		if !has(l) {
-			return false
-		}
-	}
-	for _, ls := range f.Any {
-		if !slices.ContainsFunc(ls, has) {
-			return false
-		}
-	}
-	return (f.Since == nil || d.OccurredAt >= *f.Since) && (f.Until == nil || d.OccurredAt < *f.Until)
-}
-
-func newestFirst(a, b Entry) int {
-	return cmp.Or(cmp.Compare(b.OccurredAt, a.OccurredAt), cmp.Compare(b.Pos, a.Pos))
-}
-
-// List returns the docs that pass a filter, newest first.
-func (x *Index) List(f Filter, before *Entry, limit int) (out []Entry) {
-	x.mu.RLock()
-	defer x.mu.RUnlock()
-	for _, d := range x.docs {
-		if e := (Entry{d.OccurredAt, d.Pos}); f.passes(d) && (before == nil || newestFirst(*before, e) < 0) {
-			out = append(out, e)
-		}
-	}
-	slices.SortFunc(out, newestFirst)
-	return out[:min(len(out), max(limit, 0))]
-}
-
-// Search returns the best docs of the indexes, best first.
-func Search(q Query, indexes ...*Index) (hits []Hit) {
-	want := terms(q.Text)
-	for i, x := range indexes {
-		x.mu.RLock()
-		df, n := make([]float64, len(want)), 0.0
-		var live []*doc
-		for _, d := range x.docs {
-			if d.Hidden || d.ExpiresAt != 0 && d.ExpiresAt <= q.Now {
-				continue
-			}
-			live, n = append(live, d), n+1
-			for j, t := range want {
-				if slices.Contains(d.terms, t) {
-					df[j]++
-				}
-			}
-		}
-		for _, d := range live {
-			var p Parts
-			for j, t := range want {
-				if slices.Contains(d.terms, t) {
-					p.Keyword += math.Log(1 + (n-df[j]+0.5)/(df[j]+0.5))
-				}
-			}
-			if len(d.Vector) > 0 && len(d.Vector) == len(q.Vector) {
-				var ab, aa, bb float64
-				for j, v := range d.Vector {
-					a, b := float64(v), float64(q.Vector[j])
-					ab, aa, bb = ab+a*b, aa+a*a, bb+b*b
-				}
-				p.Vector = ab / math.Sqrt(aa*bb)
-			}
-			if s := p.Keyword + p.Vector; s > 0 && q.Filter.passes(d) {
-				hits = append(hits, Hit{i, d.Pos, s, p})
-			}
-		}
-		x.mu.RUnlock()
-	}
-	slices.SortFunc(hits, func(a, b Hit) int {
-		return cmp.Or(cmp.Compare(b.Score, a.Score), cmp.Compare(a.Index, b.Index), cmp.Compare(a.Pos, b.Pos))
-	})
-	return hits[:min(len(hits), max(q.Limit, 0))]
+	x.labels.wipe()
+	x.terms.wipe()
+	x.threads.wipe()
+	x.vectors.wipe()
+	clear(x.occurred)
+	clear(x.expires)
+	clear(x.lengths)
+	clear(x.traits)
+	clear(x.stops)
+	clear(x.links)
+	x.contents = contents{}
 }

@@ -136,8 +136,8 @@ func fold(text string) string {
 			b.WriteByte(byte(r))
 		} else if s, ok := plain[r]; ok {
 			b.WriteString(s)
-		} else if !unicode.Is(ignorable, r) {
-			b.WriteRune(r)
+		} else if !unicode.Is(ignorable, r) || r == '\u0306' && strings.HasSuffix(b.String(), "и") {
+			b.WriteRune(r) // й is a letter of its own, and the stemmer needs it
 		}
 	}
 	return norm.NFC.String(b.String())

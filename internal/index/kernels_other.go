@@ -1,0 +1,7 @@
+//go:build !amd64 || purego
+
+package index
+
+func accelerated() []kernels { return nil }
+
+func prefetch([]int8) {}

@@ -1,0 +1,204 @@
+package index
+
+import (
+	"cmp"
+	"math"
+	"slices"
+)
+
+// BM25's constants, at the values usual for short passages.
+const (
+	bm25K1 = 0.9
+	bm25B  = 0.4
+)
+
+// text is the text of a query, made ready for all the indexes of a search.
+type text struct {
+	terms     []term
+	dates     *calendar // nil if it names none
+	asksWhen  bool
+	onlyNames bool // every term is a word of some speaker's name
+
+	base, perWord float32 // BM25's length norm is base + perWord × length
+}
+
+type term struct {
+	key    uint64
+	stop   int     // number in stopWords, or 0 for a term with a key
+	name   bool    // some speaker has it in their name
+	weight float64 // inverse document frequency, scaled
+}
+
+func parse(query string) *text {
+	var a analyser
+	found := a.analyse(nil, query, asQuery)
+	t := &text{}
+	seen := map[uint64]bool{}
+	for _, key := range found.terms {
+		if !seen[key] {
+			seen[key] = true
+			t.terms = append(t.terms, term{key: key})
+		}
+	}
+	if found.length == 0 {
+		for n := 1; n <= len(stopWords); n++ {
+			if found.stops.has(n) {
+				t.terms = append(t.terms, term{stop: n})
+			}
+		}
+	}
+	words := Words(query)
+	t.asksWhen = asksWhen(words)
+	if p := periods(words); len(p) > 0 {
+		t.dates = &calendar{periods: p}
+	}
+	return t
+}
+
+// A match is a term of the query that an index has.
+type match struct {
+	term     int    // in text.terms
+	id       uint32 // of its list, unless it is a stop word
+	postings []uint32
+}
+
+// weigh looks the terms up, and weighs them by the statistics of all the
+// indexes together. The weights are scaled to one length, so that a score
+// means much the same whatever the query and however large the index.
+func (t *text) weigh(searches []*search) {
+	var docs, words int64
+	for _, s := range searches {
+		docs, words = docs+s.docs, words+s.words
+	}
+	t.base = bm25K1 * (1 - bm25B)
+	t.perWord = float32(bm25K1 * bm25B * float64(docs) / float64(max(words, 1)))
+
+	t.onlyNames = true
+	var squares float64
+	for i := range t.terms {
+		term := &t.terms[i]
+		var n int64
+		for _, s := range searches {
+			if m := s.match(i); len(m.postings) > 0 {
+				s.matches = append(s.matches, m)
+				n += int64(len(m.postings))
+			}
+			// A name is as common as its owner is talkative.
+			if said := s.terms.get(spoken(term.key)); len(said) > 0 {
+				term.name = true
+				n += int64(len(said))
+			}
+		}
+		t.onlyNames = t.onlyNames && term.name
+		n = min(n, docs)
+		term.weight = math.Log(1 + (float64(docs-n)+0.5)/(float64(n)+0.5))
+		squares += term.weight * term.weight
+	}
+	for i := range t.terms {
+		t.terms[i].weight *= keywordWeight / math.Sqrt(squares)
+	}
+}
+
+func (s *search) match(i int) match {
+	m, term := match{term: i}, s.text.terms[i]
+	if term.stop != 0 {
+		for slot := range s.stops {
+			if s.stops[slot].has(term.stop) {
+				m.postings = append(m.postings, uint32(slot)<<countBits|1)
+			}
+		}
+	} else if id, ok := s.terms.find(term.key); ok {
+		m.id, m.postings = id, s.terms.byID[id].items
+	}
+	return m
+}
+
+// saturation is BM25's measure of a term in a doc, from 0 to 1.
+func (t *text) saturation(count uint32, length uint16) float32 {
+	return float32(count) / (float32(count) + t.base + t.perWord*float32(length))
+}
+
+// saturation looks a match up from the doc's side.
+func (s *search) saturation(m *match, slot uint32) float32 {
+	var count uint32
+	if stop := s.text.terms[m.term].stop; stop == 0 {
+		count = s.terms.count(slot, m.id)
+	} else if s.stops[slot].has(stop) {
+		count = 1
+	}
+	if count == 0 {
+		return 0
+	}
+	return s.text.saturation(count, s.lengths[slot])
+}
+
+// bestByKeyword returns the allowed docs with the highest boosted BM25.
+//
+// It adds up postings a term at a time, rarest first. Once the terms that are
+// left could not lift an unseen doc among the best, their postings are skipped,
+// and the few docs still in the running are asked for those terms instead.
+func (s *search) bestByKeyword() []scored {
+	// Skipping pays if the postings left are this many times the docs seen.
+	const worthSkipping = 4
+	weight := func(m match) float32 { return float32(s.text.terms[m.term].weight) }
+	rest := slices.Clone(s.matches)
+	slices.SortStableFunc(rest, func(a, b match) int { return cmp.Compare(weight(b), weight(a)) })
+	var unread int
+	var reach float64 // the most that the rest can add
+	for _, m := range rest {
+		unread, reach = unread+len(m.postings), reach+float64(weight(m))
+	}
+
+	w := s.work
+	w.sums, w.touched = extend(w.sums, len(s.pos)), extend(w.touched, len(s.pos)+1)
+	n, most := 0, s.mostBoost()
+	pick := func() *top {
+		best := newTop(s.depth)
+		for _, slot := range w.touched[:n] {
+			if sum := float64(w.sums[slot]); sum*most >= best.floor && s.allowed.has(slot) {
+				best.offer(scored{sum * s.boost(slot), slot, s.pos[slot]})
+			}
+		}
+		return best
+	}
+
+	var best *top
+	for tried := math.MaxInt; len(rest) > 0; rest = rest[1:] {
+		m := rest[0]
+		if n >= s.depth && unread > worthSkipping*n && unread < tried/2 {
+			if best = pick(); reach*most < best.floor {
+				break
+			}
+			tried = unread
+		}
+		n = s.text.accumulate(m.postings, weight(m), s.lengths, w.sums, w.touched, n)
+		unread, reach = unread-len(m.postings), reach-float64(weight(m))
+	}
+	if len(rest) > 0 {
+		for _, slot := range w.touched[:n] {
+			if (float64(w.sums[slot])+reach)*s.boost(slot) >= best.floor {
+				for i := range rest {
+					w.sums[slot] += weight(rest[i]) * s.saturation(&rest[i], slot)
+				}
+			}
+		}
+	}
+	best = pick()
+	for _, slot := range w.touched[:n] {
+		w.sums[slot] = 0
+	}
+	return best.docs
+}
+
+// accumulate adds a term to the sums. The first n of touched are the slots with
+// a sum, and it returns how many there then are.
+func (t *text) accumulate(postings []uint32, weight float32, lengths []uint16, sums []float32, touched []uint32, n int) int {
+	for _, p := range postings {
+		slot := p >> countBits
+		sum := sums[slot]
+		touched[n] = slot
+		n += int((math.Float32bits(sum) - 1) >> 31) // 1 if zero, with no branch to mispredict
+		sums[slot] = sum + weight*t.saturation(p&maxCount, lengths[slot])
+	}
+	return n
+}
