@@ -1,2 +1,0 @@
-// Package settings reads the owner's settings file.
-package settings
