@@ -1,0 +1,28 @@
+package client
+
+import (
+	"context"
+	"strconv"
+
+	"github.com/lacuna/lacuna/api"
+)
+
+// Audit lists entries of a space's log, oldest first.
+func (c *Client) Audit(ctx context.Context, f api.AuditFilter) (api.Page[api.Entry], error) {
+	query := params(f.Paging, "space", f.Space, "memory", f.Memory, "action", f.Action)
+	return fetch[api.Page[api.Entry]](ctx, c, get("/v1/audit", query))
+}
+
+// Checkpoint returns the signed head of a space's log.
+func (c *Client) Checkpoint(ctx context.Context, space string) ([]byte, error) {
+	return c.read(ctx, get("/v1/audit/checkpoint", params(api.Paging{}, "space", space)))
+}
+
+// Consistency returns the RFC 6962 proof that a space's log of size to extends that of size from.
+func (c *Client) Consistency(ctx context.Context, space string, from, to int64) ([][]byte, error) {
+	query := params(api.Paging{}, "space", space, "from", strconv.FormatInt(from, 10), "to", strconv.FormatInt(to, 10))
+	reply, err := fetch[struct {
+		Hashes [][]byte `json:"hashes"`
+	}](ctx, c, get("/v1/audit/consistency", query))
+	return reply.Hashes, err
+}
