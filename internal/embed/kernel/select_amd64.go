@@ -29,7 +29,7 @@ func accelerated() []*Set {
 }
 
 // floats holds the constants that the assembly broadcasts.
-type floats struct {
+type floats struct { //nolint:unused // read by assembly
 	quantum, tiny, half, one, geluLimit, log2E, exp2Floor float32
 }
 

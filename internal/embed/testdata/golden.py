@@ -1,7 +1,7 @@
 """Write golden.jsonl: the Python reference's tokens and vectors for varied texts.
 
-    pip install huggingface_hub numpy onnxruntime 'tokenizers<1'
-    python golden.py
+pip install huggingface_hub numpy onnxruntime 'tokenizers<1'
+python golden.py
 """
 
 import base64
@@ -21,7 +21,10 @@ TEXTS = [
     (" \t\r\n\u00a0\u3000", 1),
     ("?", 1),
     ("ok", 1),
-    ("Zoë's naïve café in İstanbul, Ångström, STRAßE, cre\u0300me bru\u0302le\u0301e", 1),
+    (
+        "Zoë's naïve café in İstanbul, Ångström, STRAßE, cre\u0300me bru\u0302le\u0301e",
+        1,
+    ),
     ("ΟΔΥΣΣΕΥΣ и Ёжик встретились в Київі", 1),
     ("明天下午三点在北京开会，别忘了带护照。", 1),
     ("東京でラーメンを食べたがっている。ｶﾀｶﾅ ＡＢＣ", 1),
@@ -30,7 +33,10 @@ TEXTS = [
     ("مَرْحَبًا بالعالم שָׁלוֹם", 1),
     ("Shipped 🎉🎉 thanks👍🏽 👩\u200d👩\u200d👧 ❤\ufe0f 🇳🇴", 1),
     ("ERR_CONN_RESET at pkg/net/dial.go:412 in getUserByID(0x7f3a)", 1),
-    ("550e8400-e29b-41d4-a716-446655440000 a.b@example.com https://example.com/?q=1", 1),
+    (
+        "550e8400-e29b-41d4-a716-446655440000 a.b@example.com https://example.com/?q=1",
+        1,
+    ),
     ("$1,299.50 + 3% ≠ €7 ^_^ `x|y` ~ “quoted” — ½ ﬁn…", 1),
     ("a[SEP]b [MASK] [sep] [CLS [UNK][PAD] c <mask>d</s> <s", 1),
     ("nul\x00byte soft\u00adhyphen zero\u200bwidth \ufffd \x0bv\x85n\u2028l \ue000", 1),
