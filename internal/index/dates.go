@@ -57,10 +57,7 @@ type calendar struct {
 }
 
 func (c *calendar) closeness(micros int64) float64 {
-	day := micros / microsPerDay
-	if micros%microsPerDay < 0 {
-		day--
-	}
+	day := dayOf(micros)
 	k := &c.known[uint64(day)%uint64(len(c.known))]
 	if !k.set || k.day != int32(day) {
 		k.day, k.set, k.closeness = int32(day), true, 0
@@ -69,6 +66,29 @@ func (c *calendar) closeness(micros int64) float64 {
 		}
 	}
 	return float64(k.closeness)
+}
+
+// within returns the places of the times that are in a period.
+func (c *calendar) within(times []int64) bitset {
+	set := make(bitset, (len(times)+63)/64)
+	// Times come in runs from one day, and a run needs only one look.
+	var start, end int64
+	var in uint64
+	for i, at := range times {
+		if at < start || at >= end {
+			start = dayOf(at) * microsPerDay
+			end, in = start+microsPerDay, uint64(c.closeness(at))
+		}
+		set[i/64] |= in << (i % 64)
+	}
+	return set
+}
+
+func dayOf(micros int64) int64 {
+	if micros < 0 {
+		return (micros+1)/microsPerDay - 1
+	}
+	return micros / microsPerDay
 }
 
 // periods finds the dates among a query's words: 2023-05-08, 2023年5月8日,

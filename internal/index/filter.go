@@ -63,9 +63,7 @@ func (x *Index) narrow(set bitset, f *Filter) bitset {
 			}
 		} else {
 			for _, id := range c.ids {
-				for _, p := range x.labels.byID[id].items {
-					in.add(p >> countBits)
-				}
+				in.addPostings(x.labels.byID[id].items)
 			}
 			for i := range in {
 				in[i] &= set[i]

@@ -86,7 +86,8 @@ type draft struct {
 }
 
 func prepare(docs []Doc, drafts []draft) {
-	var a analyser
+	a := newAnalyser(len(docs))
+	defer clear(a.seen)
 	var r rotator
 	defer r.wipe()
 	for i, d := range docs {

@@ -30,8 +30,7 @@ type term struct {
 }
 
 func parse(query string) *text {
-	var a analyser
-	found := a.analyse(nil, query, asQuery)
+	found := newAnalyser(1).analyse(nil, query, asQuery)
 	t := &text{}
 	seen := map[uint64]bool{}
 	for _, key := range found.terms {
@@ -118,18 +117,41 @@ func (t *text) saturation(count uint32, length uint16) float32 {
 	return float32(count) / (float32(count) + t.base + t.perWord*float32(length))
 }
 
-// saturation looks a match up from the doc's side.
-func (s *search) saturation(m *match, slot uint32) float32 {
-	var count uint32
-	if stop := s.text.terms[m.term].stop; stop == 0 {
-		count = s.terms.count(slot, m.id)
-	} else if s.stops[slot].has(stop) {
-		count = 1
+// A tally is what the postings that were read say of a doc.
+type tally struct {
+	sum float32
+	// counts has two bits for each of the first tallied matches, so that
+	// ranking seldom has to fetch the doc's own list of terms.
+	counts uint32
+}
+
+const (
+	tallied = 16
+	untold  = 3 // stands for any higher count, or one that is not known
+)
+
+// saturation returns that of the i-th match in a doc.
+func (s *search) saturation(i int, slot uint32) float32 {
+	count := uint32(untold)
+	if i < tallied {
+		count = (s.work.tallies[slot].counts | s.skipped) >> (2 * i) & untold
+	}
+	if count == untold {
+		count = s.count(&s.matches[i], slot)
 	}
 	if count == 0 {
 		return 0
 	}
 	return s.text.saturation(count, s.lengths[slot])
+}
+
+func (s *search) count(m *match, slot uint32) uint32 {
+	if stop := s.text.terms[m.term].stop; stop == 0 {
+		return s.terms.count(slot, m.id)
+	} else if s.stops[slot].has(stop) {
+		return 1
+	}
+	return 0
 }
 
 // bestByKeyword returns the allowed docs with the highest boosted BM25.
@@ -141,64 +163,63 @@ func (s *search) bestByKeyword() []scored {
 	// Skipping pays if the postings left are this many times the docs seen.
 	const worthSkipping = 4
 	weight := func(m match) float32 { return float32(s.text.terms[m.term].weight) }
-	rest := slices.Clone(s.matches)
-	slices.SortStableFunc(rest, func(a, b match) int { return cmp.Compare(weight(b), weight(a)) })
+	slices.SortStableFunc(s.matches, func(a, b match) int { return cmp.Compare(weight(b), weight(a)) })
 	var unread int
-	var reach float64 // the most that the rest can add
-	for _, m := range rest {
+	var reach float64 // the most that the unread terms can add
+	for _, m := range s.matches {
 		unread, reach = unread+len(m.postings), reach+float64(weight(m))
 	}
 
-	w := s.work
-	w.sums, w.touched = extend(w.sums, len(s.pos)), extend(w.touched, len(s.pos)+1)
-	n, most := 0, s.mostBoost()
+	w, most := s.work, s.mostBoost()
 	pick := func() *top {
 		best := newTop(s.depth)
-		for _, slot := range w.touched[:n] {
-			if sum := float64(w.sums[slot]); sum*most >= best.floor && s.allowed.has(slot) {
-				best.offer(scored{sum * s.boost(slot), slot, s.pos[slot]})
+		for _, slot := range w.touched {
+			if sum := float64(w.tallies[slot].sum); sum*most >= best.floor && s.allowed.has(slot) {
+				if score := sum * s.boost(slot); score >= best.floor {
+					best.offer(scored{score, slot, s.pos[slot]})
+				}
 			}
 		}
 		return best
 	}
-
-	var best *top
-	for tried := math.MaxInt; len(rest) > 0; rest = rest[1:] {
-		m := rest[0]
-		if n >= s.depth && unread > worthSkipping*n && unread < tried/2 {
-			if best = pick(); reach*most < best.floor {
-				break
-			}
-			tried = unread
-		}
-		n = s.text.accumulate(m.postings, weight(m), s.lengths, w.sums, w.touched, n)
-		unread, reach = unread-len(m.postings), reach-float64(weight(m))
-	}
-	if len(rest) > 0 {
-		for _, slot := range w.touched[:n] {
-			if (float64(w.sums[slot])+reach)*s.boost(slot) >= best.floor {
-				for i := range rest {
-					w.sums[slot] += weight(rest[i]) * s.saturation(&rest[i], slot)
+	finish := func(from int, floor float64) {
+		s.skipped = ^uint32(0) << (2 * from)
+		for _, slot := range w.touched {
+			if t := &w.tallies[slot]; (float64(t.sum)+reach)*s.boost(slot) >= floor {
+				for i := from; i < len(s.matches); i++ {
+					t.sum += weight(s.matches[i]) * s.saturation(i, slot)
 				}
 			}
 		}
 	}
-	best = pick()
-	for _, slot := range w.touched[:n] {
-		w.sums[slot] = 0
+
+	tried := math.MaxInt
+	for i, m := range s.matches {
+		if n := len(w.touched); n >= s.depth && unread > worthSkipping*n && unread < tried/2 {
+			if floor := pick().floor; reach*most < floor {
+				finish(i, floor)
+				break
+			}
+			tried = unread
+		}
+		s.accumulate(i, weight(m))
+		unread, reach = unread-len(m.postings), reach-float64(weight(m))
 	}
-	return best.docs
+	return pick().docs
 }
 
-// accumulate adds a term to the sums. The first n of touched are the slots with
-// a sum, and it returns how many there then are.
-func (t *text) accumulate(postings []uint32, weight float32, lengths []uint16, sums []float32, touched []uint32, n int) int {
-	for _, p := range postings {
-		slot := p >> countBits
-		sum := sums[slot]
+// accumulate adds the i-th match to the tallies.
+func (s *search) accumulate(i int, weight float32) {
+	w := s.work
+	tallies, lengths, touched, n := w.tallies, s.lengths, w.touched[:cap(w.touched)], len(w.touched)
+	unit := uint32(1) << (2 * i) // 0 past the matches that are tallied
+	for _, p := range s.matches[i].postings {
+		slot, count := p>>countBits, p&maxCount
+		t := &tallies[slot]
 		touched[n] = slot
-		n += int((math.Float32bits(sum) - 1) >> 31) // 1 if zero, with no branch to mispredict
-		sums[slot] = sum + weight*t.saturation(p&maxCount, lengths[slot])
+		n += int((math.Float32bits(t.sum) - 1) >> 31) // 1 if zero, with no branch to mispredict
+		t.sum += weight * s.text.saturation(count, lengths[slot])
+		t.counts |= min(count, untold) * unit
 	}
-	return n
+	w.touched = touched[:n]
 }

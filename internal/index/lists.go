@@ -40,17 +40,21 @@ func (l *lists) get(key uint64) []uint32 {
 	return nil
 }
 
-// push adds an item to the end of a key's list, and returns where it is.
-func (l *lists) push(key uint64, item uint32) (id, at uint32) {
-	id, ok := l.find(key)
-	if !ok {
-		id = l.create(key)
+// obtain returns the id of a key's list. If that is new, the caller must push to it.
+func (l *lists) obtain(key uint64) uint32 {
+	if id, ok := l.find(key); ok {
+		return id
 	}
+	return l.create(key)
+}
+
+// push adds an item to the end of a list, and returns its place there.
+func (l *lists) push(id, item uint32) uint32 {
 	items := &l.byID[id].items
 	l.bytes -= held(*items)
 	*items = push(*items, item)
 	l.bytes += held(*items)
-	return id, uint32(len(*items) - 1)
+	return uint32(len(*items) - 1)
 }
 
 func (l *lists) create(key uint64) (id uint32) {

@@ -32,13 +32,14 @@ func (p *postings) add(slot uint32, keys []uint64) {
 	refs := room[:0]
 	for _, key := range keys {
 		// While a slot is being added, its postings are the last of their lists.
-		if items := p.get(key); len(items) > 0 && items[len(items)-1]>>countBits == slot {
+		id := p.obtain(key)
+		if items := p.byID[id].items; len(items) > 0 && items[len(items)-1]>>countBits == slot {
 			if last := &items[len(items)-1]; *last&maxCount < maxCount {
 				*last++
 			}
 			continue
 		}
-		refs = append(refs, newRef(p.push(key, slot<<countBits|1)))
+		refs = append(refs, newRef(id, p.push(id, slot<<countBits|1)))
 	}
 	slices.Sort(refs)
 	p.refs[slot] = append([]ref(nil), refs...)
@@ -105,4 +106,21 @@ func (p *postings) wipe() {
 	}
 	p.lists.wipe()
 	*p = postings{}
+}
+
+// addPostings adds the slots of postings. Postings side by side mostly fall in
+// one word, where each write would wait for the last, so it takes four at a
+// time from far apart.
+func (b bitset) addPostings(postings []uint32) {
+	n := len(postings) / 4
+	p0, p1, p2, p3 := postings[:n], postings[n:][:n], postings[2*n:][:n], postings[3*n:][:n]
+	for i := range n {
+		b.add(p0[i] >> countBits)
+		b.add(p1[i] >> countBits)
+		b.add(p2[i] >> countBits)
+		b.add(p3[i] >> countBits)
+	}
+	for _, p := range postings[4*n:] {
+		b.add(p >> countBits)
+	}
 }

@@ -1,6 +1,7 @@
 package index
 
 import (
+	"encoding/binary"
 	"math"
 	"math/rand/v2"
 )
@@ -20,41 +21,40 @@ type code struct {
 	signs []byte  // of the rotated vector
 }
 
-// largest returns the greatest magnitude in v, or 0 if v has no direction:
-// when it is empty, too long, all zero or not finite.
-func largest(v []float32) float64 {
-	var top uint32
-	for _, f := range v {
-		top = max(top, math.Float32bits(f)&^(1<<31))
-	}
-	if len(v) > maxDims || top > math.Float32bits(math.MaxFloat32) {
+// load puts v in the rotator, and returns its greatest magnitude. That is 0 if
+// v has no direction: when it is empty, too long, all zero or not finite.
+func (r *rotator) load(v []float32) float32 {
+	if len(v) == 0 || len(v) > maxDims {
 		return 0
 	}
-	return float64(math.Float32frombits(top))
+	if width := padded(len(v)); len(r.a) != width {
+		r.wipe()
+		r.a, r.b = make([]float32, width), make([]float32, width)
+	}
+	clear(r.a[copy(r.a, v):])
+	top := math.Float32frombits(cpu.largest(r.a))
+	if !(top <= math.MaxFloat32) {
+		return 0
+	}
+	const tiny = 0x1p-100 // dividing by less may overflow
+	if top < tiny {
+		for i := range r.a {
+			r.a[i] /= tiny
+		}
+		top /= tiny
+	}
+	return top
 }
 
 // encode quantises v, and returns the zero code if v has no direction.
 func (r *rotator) encode(v []float32) code {
-	top := largest(v)
+	top := r.load(v)
 	if top == 0 {
 		return code{}
 	}
-	width := padded(len(v))
-	c := code{dims: len(v), row: make([]int8, width), signs: make([]byte, width/8)}
-	in := r.input(width)
-	step, squares := 127/top, 0
-	for i, f := range v {
-		n := int(float64(f)*step+128.5) - 128 // positive when cut, so it rounds
-		c.row[i], in[i] = int8(n), float32(n)
-		squares += n * n
-	}
-	c.scale = float32(1 / math.Sqrt(float64(squares)))
-	out := r.rotate()
-	for i := range c.signs {
-		f := (*[8]float32)(out[8*i:])
-		c.signs[i] = byte(sign(f[0]) | sign(f[1])<<1 | sign(f[2])<<2 | sign(f[3])<<3 |
-			sign(f[4])<<4 | sign(f[5])<<5 | sign(f[6])<<6 | sign(f[7])<<7)
-	}
+	c := code{dims: len(v), row: make([]int8, len(r.a)), signs: make([]byte, len(r.a)/8)}
+	c.scale = float32(1 / math.Sqrt(float64(cpu.round(r.a, math.MaxInt8/top, c.row))))
+	cpu.signs(r.rotate(), c.signs)
 	return c
 }
 
@@ -65,45 +65,19 @@ func sign(f float32) uint32 { return math.Float32bits(f) >> 31 }
 // or all-positive vector as of any other, and their error is known.
 type rotator struct{ a, b []float32 }
 
-// flips holds random signs. Each pass of a rotation starts one further on.
-var flips = func() (f [maxDims/8 + 8][8]float32) {
+// flips holds random signs. Each pass of a rotation starts further on in them.
+var flips = func() (f [maxDims + 4*64]float32) {
 	random := rand.NewPCG(1, 2)
 	for i := range f {
-		for j := range f[i] {
-			f[i][j] = float32(random.Uint64()>>63)*2 - 1
-		}
+		f[i] = float32(random.Uint64()>>63)*2 - 1
 	}
 	return f
 }()
 
-// input returns zeros, for the caller to fill with what is to be rotated.
-func (r *rotator) input(width int) []float32 {
-	if len(r.a) != width {
-		r.wipe()
-		r.a, r.b = make([]float32, width), make([]float32, width)
-	}
-	clear(r.a)
-	return r.a
-}
-
-// rotate repeats a pass of random signs, 8-point Hadamard transforms and a
-// shuffle until each dimension has reached every other.
+// rotate mixes what was loaded until each dimension has reached every other.
 func (r *rotator) rotate() []float32 {
-	n := len(r.a) / 8
 	for pass, reach := 0, 1; reach < len(r.a); pass, reach = pass+1, reach*8 {
-		in := r.a
-		in0, in1, in2, in3 := in[:n], in[n:][:n], in[2*n:][:n], in[3*n:][:n]
-		in4, in5, in6, in7 := in[4*n:][:n], in[5*n:][:n], in[6*n:][:n], in[7*n:][:n]
-		signs := flips[pass:][:n]
-		for i := range n {
-			s := &signs[i]
-			a, b, c, d := in0[i]*s[0], in1[i]*s[1], in2[i]*s[2], in3[i]*s[3]
-			e, f, g, h := in4[i]*s[4], in5[i]*s[5], in6[i]*s[6], in7[i]*s[7]
-			a, b, c, d, e, f, g, h = a+b, a-b, c+d, c-d, e+f, e-f, g+h, g-h
-			a, b, c, d, e, f, g, h = a+c, b+d, a-c, b-d, e+g, f+h, e-g, f-h
-			o := (*[8]float32)(r.b[8*i:])
-			o[0], o[1], o[2], o[3], o[4], o[5], o[6], o[7] = a+e, b+f, c+g, d+h, a-e, b-f, c-g, d-h
-		}
+		cpu.mix(r.a, flips[64*pass:][:len(r.a)], r.b)
 		r.a, r.b = r.b, r.a
 	}
 	return r.a
@@ -127,9 +101,21 @@ type probe struct {
 	zero, slope float64 // on average, an estimate is zero + slope × cosine
 }
 
+const eachByte = 0x0101010101010101
+
+// signBit has, for each bit of a nibble, a byte for each of the 16 nibbles that
+// is 1 where that bit is set.
+var signBit = [4][2]uint64{
+	{0x0100010001000100, 0x0100010001000100},
+	{0x0101000001010000, 0x0101000001010000},
+	{0x0101010100000000, 0x0101010100000000},
+	{0, eachByte},
+}
+
 // newProbe returns nil if v has no direction.
 func newProbe(v []float32) *probe {
-	if largest(v) == 0 {
+	var r rotator
+	if r.load(v) == 0 {
 		return nil
 	}
 	width := padded(len(v))
@@ -138,13 +124,11 @@ func newProbe(v []float32) *probe {
 	for _, f := range v {
 		squares += float64(f) * float64(f)
 	}
-	var r rotator
-	in := r.input(width)
 	step := math.MaxInt16 / math.Sqrt(squares)
 	squares = 0
 	for i, f := range v {
 		n := math.RoundToEven(float64(f) * step)
-		p.row[i], in[i] = int16(n), float32(n)
+		p.row[i], r.a[i] = int16(n), float32(n)
 		squares += n * n
 	}
 	p.scale = 1 / math.Sqrt(squares)
@@ -160,10 +144,13 @@ func newProbe(v []float32) *probe {
 	step = float64(min(127, math.MaxUint16/(width/4))-2) / top
 	squares = 0
 	for i, f := range out {
-		weight := byte(abs(i)*step + 0.5)
-		table := (*[16]byte)(p.tables[i/4*16:])
-		for signs := range uint32(16) {
-			table[signs] += weight & byte((signs>>(i%4)^sign(f))&1-1)
+		weight := uint64(abs(i)*step + 0.5)
+		for half, agrees := range signBit[i%4] {
+			if sign(f) == 0 {
+				agrees ^= eachByte
+			}
+			entries := p.tables[i/4*16+half*8:]
+			binary.LittleEndian.PutUint64(entries, binary.LittleEndian.Uint64(entries)+weight*agrees)
 		}
 		p.zero += float64(weight) / 2
 		squares += float64(weight) * float64(weight)

@@ -1,6 +1,6 @@
 package index
 
-// The weights of the ranking. docs/recall.md says what each is worth.
+// The weights of the ranking, which docs/recall.md describes.
 const (
 	keywordWeight = 2.0 // so that a plain match of one word scores about 1
 	vectorWeight  = 1.5
@@ -48,9 +48,7 @@ func (s *search) findNamed() {
 			continue
 		}
 		s.named = extend(s.named, len(s.allowed))
-		for _, p := range s.terms.get(spoken(term.key)) {
-			s.named.add(p >> countBits)
-		}
+		s.named.addPostings(s.terms.get(spoken(term.key)))
 		for _, p := range s.terms.get(term.key) {
 			if slot := p >> countBits; s.traits[slot]&hasSpeaker == 0 {
 				s.named.add(slot)
@@ -97,6 +95,8 @@ func (s *search) mostBoost() float64 {
 
 // rank appends the best hits of one index.
 func (s *search) rank(hits []Hit, limit int) []Hit {
+	w := s.work
+	w.reset(len(s.pos))
 	s.findNamed()
 	seeds := append(s.bestByKeyword(), s.meanings...)
 	if s.text.onlyNames {
@@ -109,8 +109,6 @@ func (s *search) rank(hits []Hit, limit int) []Hit {
 		seeds = append(seeds, first.docs...)
 	}
 
-	w := s.work
-	w.seen, w.members, w.shares = extend(w.seen, len(s.pos)), w.members[:0], w.shares[:0]
 	for _, d := range s.meanings {
 		m := &w.members[s.member(d.slot)]
 		m.meaning = max(m.meaning, d.score)
@@ -134,9 +132,6 @@ func (s *search) rank(hits []Hit, limit int) []Hit {
 	for _, d := range best.docs {
 		around := s.around(d.slot)
 		hits = append(hits, s.score((*[2*window + 1]int32)(around[spread:]), missed))
-	}
-	for _, m := range w.members {
-		w.seen[m.slot] = 0
 	}
 	return hits
 }
@@ -168,7 +163,7 @@ func (s *search) member(slot uint32) int32 {
 	if w.seen[slot] == 0 {
 		from := len(w.shares)
 		for i := range s.matches {
-			if v := s.saturation(&s.matches[i], slot); v > 0 {
+			if v := s.saturation(i, slot); v > 0 {
 				w.shares = append(w.shares, share{int32(i), v})
 			}
 		}

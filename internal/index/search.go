@@ -90,22 +90,34 @@ type search struct {
 	work    *scratch
 
 	matches  []match  // the query's terms that this index has
+	skipped  uint32   // untold, as in a tally, for the matches whose postings were not read
 	named    bitset   // the docs of a speaker whom the query names, or nil
 	meanings []scored // the docs that the vector puts forward, scored from 0 to 1
 	hybrid   bool     // whether a vector found anything, in any index
 }
 
-// scratch is the arrays by slot that a search needs. Sums and seen are zero
-// between uses.
+// scratch is the arrays that a search needs, kept from one to the next.
 type scratch struct {
-	estimates []uint16
+	estimates []uint16 // by slot
 	reached   bitset
-	sums      []float32
-	touched   []uint32
-	seen      []int32
 
+	tallies []tally  // by slot; zero but for the touched
+	touched []uint32 // slots
+	seen    []int32  // by slot, 1 + the number of its member, or 0
 	members []member
 	shares  []share
+}
+
+// reset makes the scratch ready to rank an index with so many slots.
+func (w *scratch) reset(slots int) {
+	for _, slot := range w.touched {
+		w.tallies[slot] = tally{}
+	}
+	for _, m := range w.members {
+		w.seen[m.slot] = 0
+	}
+	w.tallies, w.seen = extend(w.tallies, slots), extend(w.seen, slots)
+	w.touched, w.members, w.shares = slices.Grow(w.touched[:0], slots+1), w.members[:0], w.shares[:0]
 }
 
 var scratches = sync.Pool{New: func() any { return new(scratch) }}
@@ -136,7 +148,7 @@ func findMeanings(searches []*search, p *probe) {
 		// orders the end of a long list.
 		trace = 0.01
 		// The nearest docs of a date that the query names keep this share.
-		dated = 0.5
+		dated = 0.25
 	)
 	pool := newTop(depth)
 	for _, s := range searches {
@@ -158,11 +170,9 @@ func findMeanings(searches []*search, p *probe) {
 		if s.text.dates == nil {
 			continue
 		}
-		within := make(bitset, len(s.allowed))
-		for slot := range s.allowed.all() {
-			if s.text.dates.closeness(s.occurred[slot]) == 1 {
-				within.add(slot)
-			}
+		within := s.text.dates.within(s.occurred)
+		for i := range within {
+			within[i] &= s.allowed[i]
 		}
 		for _, d := range s.nearest(p, within, sure, sure) {
 			d.score *= dated

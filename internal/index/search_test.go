@@ -170,14 +170,12 @@ func TestHybrid(t *testing.T) {
 }
 
 func TestADateReachesDocsThatAreFarInMeaning(t *testing.T) {
-	c := newCorpus(4, 64)
-	docs := c.docs(0, 1000)
-	query := Query{Text: "What happened on 1 June 1999?", Vector: docs[0].Vector, Limit: 20}
-	docs[500].OccurredAt = time.Date(1999, 6, 1, 9, 0, 0, 0, time.UTC).UnixMicro()
-	docs[500].Vector = c.near(query.Vector, 4)
-	if hits := Search(query, indexOf(docs...)); !slices.Contains(positions(hits), 500) {
-		t.Errorf("got %v", positions(hits))
+	docs := make([]Doc, 1000)
+	for i := range docs {
+		docs[i] = Doc{Pos: uint32(i), Vector: []float32{1, 1 + float32(i)/1000}}
 	}
+	docs[900].OccurredAt = time.Date(1999, 6, 1, 9, 0, 0, 0, time.UTC).UnixMicro()
+	expect(t, Search(Query{Text: "What happened on 1 June 1999?", Vector: []float32{1, 0}, Limit: 1}, indexOf(docs...)), 900)
 }
 
 func TestFilterAppliesBeforeTheLimit(t *testing.T) {

@@ -2,6 +2,7 @@ package index
 
 import (
 	"hash/maphash"
+	"math/bits"
 	"strings"
 	"unicode"
 	"unicode/utf8"
@@ -49,33 +50,37 @@ const (
 	asName
 )
 
-// An analyser turns texts into terms. It remembers the words it has stemmed,
-// so it must not outlive the call that needs it.
+// An analyser turns texts into terms. It remembers the hashes of words that it
+// has stemmed, so it must not outlive the call that needs it.
 type analyser struct {
-	seen map[string]lexeme
+	seen []lexeme // by hash; a word pushes out another with the same low bits
 	env  *snowballstem.Env
 }
 
+// newAnalyser returns an analyser for about so many texts.
+func newAnalyser(texts int) *analyser {
+	return &analyser{make([]lexeme, 8<<bits.Len(uint(min(texts, 2000)))), snowballstem.NewEnv("")}
+}
+
 type lexeme struct {
-	term   uint64
-	stop   uint8 // number in stopWords, or 0
-	traits traits
+	word, term uint64
+	stop       uint8 // number in stopWords, or 0
+	traits     traits
 }
 
 func (a *analyser) lexeme(w string) lexeme {
-	l, ok := a.seen[w]
-	if ok {
-		return l
+	h := hash(w)
+	l := &a.seen[h&uint64(len(a.seen)-1)]
+	if l.word != h {
+		*l = lexeme{word: h, term: h, stop: uint8(stopWords[w])}
+		if l.stop == 0 {
+			l.term = hash(a.stem(w))
+		}
+		if timeWords[w] != 0 || year(w) != 0 {
+			l.traits = tellsTime
+		}
 	}
-	if a.seen == nil {
-		a.seen, a.env = map[string]lexeme{}, snowballstem.NewEnv("")
-	}
-	l = lexeme{term: hash(a.stem(w)), stop: uint8(stopWords[w])}
-	if timeWords[w] != 0 || year(w) != 0 {
-		l.traits = tellsTime
-	}
-	a.seen[w] = l
-	return l
+	return *l
 }
 
 // stem takes Latin letters for English and Cyrillic for Russian. A word of

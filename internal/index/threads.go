@@ -20,7 +20,8 @@ func (x *Index) place(slots []uint32, slot uint32) int {
 }
 
 func (x *Index) joinThread(slot uint32, key uint64) {
-	id, last := x.threads.push(key, slot)
+	id := x.threads.obtain(key)
+	last := x.threads.push(id, slot)
 	slots := x.threads.byID[id].items
 	at := x.place(slots[:last], slot)
 	copy(slots[at+1:], slots[at:])

@@ -3,6 +3,7 @@ package index
 import (
 	"cmp"
 	"math"
+	"reflect"
 	"slices"
 	"testing"
 )
@@ -61,6 +62,37 @@ func TestKernelsMatchScalarReference(t *testing.T) {
 						t.Fatalf("%s is wrong about %d at floor %d", k.name, e, floor)
 					}
 				}
+			}
+		}
+	}
+}
+
+func TestKernelsEncodeAlike(t *testing.T) {
+	defer func(k kernels) { cpu = k }(cpu)
+	c := newCorpus(1, 1)
+	for _, dims := range []int{1, 7, 64, 384, 1000, maxDims} {
+		for range 10 {
+			v := c.near(make([]float32, dims), math.Pow(10, float64(c.IntN(70)-35)))
+			cpu = portable
+			want := new(rotator).encode(v)
+			for i, f := range v {
+				if exact := float64(f) * 127 / float64(max(slices.Max(v), -slices.Min(v))); math.Abs(float64(want.row[i])-exact) > 0.5001 {
+					t.Fatalf("%v became %d", exact, want.row[i])
+				}
+			}
+			for _, cpu = range accelerated() {
+				if got := new(rotator).encode(v); !reflect.DeepEqual(got, want) {
+					t.Fatalf("%s gives %v, want %v", cpu.name, got, want)
+				}
+			}
+
+			var r rotator
+			w := c.near(v, 1)
+			r.load(v)
+			a := slices.Clone(r.rotate())
+			r.load(w)
+			if before, after := cosine(v, w), cosine(a, r.rotate()); math.Abs(before-after) > 1e-4 {
+				t.Fatalf("rotation changed a cosine from %v to %v", before, after)
 			}
 		}
 	}

@@ -1,10 +1,12 @@
 package index
 
 import (
+	"encoding/binary"
 	"iter"
 	"strings"
 	"unicode"
 	"unicode/utf8"
+	"unsafe"
 
 	"github.com/clipperhouse/uax29/v2/graphemes"
 	"golang.org/x/text/cases"
@@ -124,8 +126,8 @@ var foldCase = cases.Fold()
 
 // fold removes case, accents and differences of presentation such as width.
 func fold(text string) string {
-	if isASCII(text) {
-		return strings.ToLower(text)
+	if lower, ok := lowerASCII(text); ok {
+		return lower
 	}
 	// Decomposition would turn this sign into letters of the word before it.
 	text = strings.ReplaceAll(text, "™", " ")
@@ -143,11 +145,18 @@ func fold(text string) string {
 	return norm.NFC.String(b.String())
 }
 
-func isASCII(s string) bool {
-	for i := range len(s) {
-		if s[i] >= utf8.RuneSelf {
-			return false
+// lowerASCII folds a text eight bytes at a time, if it is all ASCII.
+func lowerASCII(text string) (string, bool) {
+	const high = 0x80 * eachByte
+	b := make([]byte, len(text)+8)
+	copy(b, text)
+	for i := 0; i < len(text); i += 8 {
+		w := binary.LittleEndian.Uint64(b[i:])
+		if w&high != 0 {
+			return "", false
 		}
+		upper := (w + (0x80-'A')*eachByte) &^ (w + (0x7f-'Z')*eachByte) & high
+		binary.LittleEndian.PutUint64(b[i:], w|upper>>2)
 	}
-	return true
+	return unsafe.String(&b[0], len(text)), true
 }
