@@ -1,0 +1,65 @@
+package keyring
+
+import (
+	"bytes"
+	"encoding/binary"
+	"hash/crc32"
+)
+
+// slotSize divides every sector size, so no slot crosses a sector.
+const slotSize = 64
+
+// The kinds of slot.
+const (
+	kindHeader = 'H'
+	kindKey    = 'K'
+	kindMark   = 'M'
+)
+
+// magic stands in the header's id field, and ends in the format's version.
+var magic = ID([]byte("lacuna keyring 1"))
+
+var castagnoli = crc32.MakeTable(crc32.Castagnoli)
+
+// slot is a kind, an id, 32 bytes of payload, zeros, and a CRC-32C of all that.
+type slot [slotSize]byte
+
+func newSlot(kind byte, id ID, payload []byte) (s slot) {
+	s[0] = kind
+	copy(s[1:17], id[:])
+	copy(s[17:49], payload)
+	binary.BigEndian.PutUint32(s[60:], crc32.Checksum(s[:60], castagnoli))
+	return s
+}
+
+func (s *slot) id() ID          { return ID(s[1:17]) }
+func (s *slot) payload() []byte { return s[17:49] }
+
+func (s *slot) is(kind byte) bool {
+	return s[0] == kind && binary.BigEndian.Uint32(s[60:]) == crc32.Checksum(s[:60], castagnoli)
+}
+
+// key returns what s holds. Damage reads as an absent key with whatever stands in the id field.
+func (s *slot) key() Key {
+	switch {
+	case s.is(kindKey):
+		return Key{ID: s.id(), State: Live, secret: [32]byte(s.payload())}
+	case s.is(kindMark):
+		return Key{ID: s.id(), State: Destroyed, secret: [32]byte(s.payload())}
+	}
+	return Key{ID: s.id()}
+}
+
+// resembles reports whether the id in a damaged slot is a corruption of id.
+// Two random ids agree in half their bytes with a chance under one in 10^15.
+func resembles(damaged, id ID) bool {
+	same := 0
+	for i := range id {
+		if damaged[i] == id[i] {
+			same++
+		}
+	}
+	return same >= len(id)/2
+}
+
+func trimZeros(b []byte) string { return string(bytes.TrimRight(b, "\x00")) }

@@ -1,0 +1,69 @@
+package store
+
+// Erasure is an erasure's job and record.
+type Erasure struct {
+	ID          string
+	Caller      string
+	Reference   string
+	Stage       int // how many stages are done
+	CompletedAt int64
+	Record      string
+}
+
+// ErasureEntry locates one of an erasure's log entries.
+type ErasureEntry struct {
+	Seq   int64
+	Space string
+}
+
+const selectErasures = `SELECT id, caller, reference, stage, completed_at, record FROM erasures `
+
+func readErasure(scan scanner) (e Erasure, err error) {
+	err = scan(&e.ID, &e.Caller, &e.Reference, &e.Stage, &e.CompletedAt, &e.Record)
+	return e, err
+}
+
+// Erasure returns the erasure with this id, or nil.
+func (r Reader) Erasure(id string) (*Erasure, error) {
+	return first(r, readErasure, selectErasures+`WHERE id = ?`, id)
+}
+
+// Erasures returns up to limit erasures with id < before, newest first. An empty space or reference matches any.
+func (r Reader) Erasures(space, reference, before string, limit int) ([]Erasure, error) {
+	return all(r, readErasure, selectErasures+`WHERE id < ? AND ? IN ('', reference)
+		AND EXISTS (SELECT 1 FROM erasure_entries WHERE erasure = erasures.id AND ? IN ('', space)) ORDER BY id DESC LIMIT ?`, before, reference, space, limit)
+}
+
+// PendingErasures returns the ids of the erasures that are not done, oldest first.
+func (r Reader) PendingErasures() ([]string, error) {
+	return all(r, value[string], `SELECT id FROM erasures WHERE completed_at = 0 ORDER BY id`)
+}
+
+// ErasureEntries returns where an erasure is logged, in order of seq.
+func (r Reader) ErasureEntries(id string) ([]ErasureEntry, error) {
+	return all(r, func(scan scanner) (e ErasureEntry, err error) {
+		err = scan(&e.Seq, &e.Space)
+		return e, err
+	}, `SELECT entry, space FROM erasure_entries WHERE erasure = ? ORDER BY entry`, id)
+}
+
+// Erased returns those of the ids that have been erased, with a tombstone or without.
+func (r Reader) Erased(ids []string) ([]string, error) {
+	return all(r, value[string], `SELECT id FROM erased WHERE id = ANY(?)`, ids)
+}
+
+// AddErasure stores a new erasure.
+func (tx Tx) AddErasure(e Erasure, entries []ErasureEntry) error {
+	for _, entry := range entries {
+		if err := tx.conn.exec(`INSERT INTO erasure_entries (erasure, entry, space) VALUES (?, ?, ?)`, e.ID, entry.Seq, entry.Space); err != nil {
+			return err
+		}
+	}
+	return tx.conn.exec(`INSERT INTO erasures (id, caller, reference, stage, completed_at, record) VALUES (?, ?, ?, ?, ?, ?)`,
+		e.ID, e.Caller, e.Reference, e.Stage, e.CompletedAt, e.Record)
+}
+
+// AdvanceErasure stores an erasure's progress. It never moves one back.
+func (tx Tx) AdvanceErasure(id string, stage int, completedAt int64) error {
+	return tx.conn.exec(`UPDATE erasures SET stage = ?, completed_at = ? WHERE id = ? AND stage < ?`, stage, completedAt, id, stage)
+}

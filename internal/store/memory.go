@@ -1,0 +1,227 @@
+package store
+
+import (
+	"errors"
+
+	"github.com/go-json-experiment/json"
+
+	"github.com/lacuna/lacuna/internal/keyring"
+)
+
+// Memory is a memory's row: its current version, or its tombstone.
+type Memory struct {
+	Seq       int64
+	ID        string
+	Space     string
+	KeyID     keyring.ID
+	Erasure   string // set on a tombstone, whose UpdatedAt is when it was erased
+	Author    string
+	CreatedAt int64
+	ExpiryDue int64 // ExpiresAt, until its expiry is logged
+	State
+	Version
+	// Garbled is set if State does not parse. Such a memory is damaged.
+	Garbled bool
+}
+
+// Version is one version of a memory.
+type Version struct {
+	Number     int
+	UpdatedAt  int64
+	OccurredAt int64
+	ExpiresAt  int64
+	Sealed     []byte
+	// Model and Vector are read only where a method says so.
+	Model  string
+	Vector []byte
+}
+
+// State is what ties a memory to others, and what has been done to it.
+type State struct {
+	DerivedFrom   []string `json:"derived_from,omitempty"`
+	ErasedSources int      `json:"erased_sources,omitzero"`
+	Corrects      string   `json:"corrects,omitzero"`
+	Adjusts       string   `json:"adjusts,omitzero"`
+	SupersededBy  string   `json:"superseded_by,omitzero"`
+	SupersededAt  int64    `json:"superseded_at,omitzero"`
+	PromotedFrom  string   `json:"promoted_from,omitzero"`
+	Changes       []Change `json:"changes,omitempty"`
+}
+
+// Change is a change of state, such as a pin.
+type Change struct {
+	Time   int64  `json:"time"`
+	Action string `json:"action"`
+	Actor  string `json:"actor"`
+}
+
+func (s State) encode() (string, error) {
+	b, err := json.Marshal(s)
+	return string(b), err
+}
+
+const (
+	memoryColumns = `m.seq, m.id, m.space, m.key_id, m.erasure, m.version, m.author, m.created_at, m.updated_at,
+		m.occurred_at, m.expires_at, m.expiry_due, m.state, m.sealed`
+	selectMemories    = `SELECT ` + memoryColumns + ` FROM memories m `
+	selectWithVectors = `SELECT ` + memoryColumns + `, COALESCE(v.model, ''), v.sealed FROM memories m LEFT JOIN vectors v ON v.memory = m.seq `
+)
+
+func readMemory(scan scanner) (Memory, error)     { return scanMemory(scan, false) }
+func readWithVector(scan scanner) (Memory, error) { return scanMemory(scan, true) }
+
+func scanMemory(scan scanner, vector bool) (m Memory, err error) {
+	var keyID []byte
+	var state string
+	var number int64
+	dest := []any{&m.Seq, &m.ID, &m.Space, &keyID, &m.Erasure, &number, &m.Author, &m.CreatedAt, &m.UpdatedAt,
+		&m.OccurredAt, &m.ExpiresAt, &m.ExpiryDue, &state, &m.Sealed, &m.Model, &m.Vector}
+	if !vector {
+		dest = dest[:len(dest)-2]
+	}
+	if err := scan(dest...); err != nil {
+		return m, err
+	}
+	m.Number = int(number)
+	copy(m.KeyID[:], keyID)
+	m.Garbled = state != "{}" && json.Unmarshal([]byte(state), &m.State) != nil
+	return m, nil
+}
+
+// Memory returns the memory with this id, or nil.
+func (r Reader) Memory(id string) (*Memory, error) {
+	return first(r, readMemory, selectMemories+`WHERE m.id = ?`, id)
+}
+
+// MemoryWithVector is like [Reader.Memory], and reads the vector too.
+func (r Reader) MemoryWithVector(id string) (*Memory, error) {
+	return first(r, readWithVector, selectWithVectors+`WHERE m.id = ?`, id)
+}
+
+// EachMemory calls fn for the memories with these ids, in order of seq.
+// fn must not use r.
+func (r Reader) EachMemory(ids []string, fn func(Memory) error) error {
+	return r.conn.query(selectMemories+`WHERE m.id = ANY(?) ORDER BY m.seq`, []any{ids}, func(scan scanner) error {
+		m, err := readMemory(scan)
+		if err != nil {
+			return err
+		}
+		return fn(m)
+	})
+}
+
+// Outlines returns the memories with these ids without their content, by id.
+func (r Reader) Outlines(ids []string) (map[string]*Memory, error) {
+	found := make(map[string]*Memory, len(ids))
+	if len(ids) == 0 {
+		return found, nil
+	}
+	return found, r.EachMemory(ids, func(m Memory) error {
+		m.Sealed = nil
+		found[m.ID] = &m
+		return nil
+	})
+}
+
+// MemoriesAt returns the memories with these seqs, in order of seq.
+func (r Reader) MemoriesAt(seqs []int64, vectors bool) ([]Memory, error) {
+	if vectors {
+		return all(r, readWithVector, selectWithVectors+`WHERE m.seq = ANY(?) ORDER BY m.seq`, seqs)
+	}
+	return all(r, readMemory, selectMemories+`WHERE m.seq = ANY(?) ORDER BY m.seq`, seqs)
+}
+
+// pageBytes bounds the content that one page of a scan holds.
+const pageBytes = 4 << 20
+
+var errPageFull = errors.New("page full")
+
+// Page returns the first memories with from <= seq < to, and the seq to go on from.
+func (r Reader) Page(from, to int64, vectors bool) (page []Memory, next int64, err error) {
+	query := selectMemories + `WHERE m.seq >= ? AND m.seq < ? ORDER BY m.seq`
+	if vectors {
+		query = selectWithVectors + `WHERE m.seq >= ? AND m.seq < ? ORDER BY m.seq`
+	}
+	size := 0
+	page = make([]Memory, 0, min(to-from, 1024))
+	err = r.conn.query(query, []any{from, to}, func(scan scanner) error {
+		m, err := scanMemory(scan, vectors)
+		page = append(page, m)
+		if size += len(m.Sealed) + len(m.Vector); err == nil && size > pageBytes {
+			return errPageFull
+		}
+		return err
+	})
+	if errors.Is(err, errPageFull) {
+		return page, page[len(page)-1].Seq + 1, nil
+	}
+	return page, to, err
+}
+
+// Place is a memory's place on its space's timeline.
+type Place struct{ OccurredAt, Seq int64 }
+
+// Timeline returns up to limit places of a space that come before one and not before since, newest first.
+func (r Reader) Timeline(space string, since int64, before Place, limit int) ([]Place, error) {
+	return all(r, func(scan scanner) (p Place, err error) {
+		err = scan(&p.OccurredAt, &p.Seq)
+		return p, err
+	}, `SELECT occurred_at, seq FROM memories WHERE space = ? AND occurred_at >= ? AND (occurred_at, seq) < (?, ?)
+		ORDER BY occurred_at DESC, seq DESC LIMIT ?`, space, since, before.OccurredAt, before.Seq, limit)
+}
+
+// KeyUse says which key seals a memory.
+type KeyUse struct {
+	Seq   int64
+	ID    string
+	KeyID keyring.ID
+}
+
+// KeyUses returns the keys of up to limit memories that are not erased, with seq > after.
+func (r Reader) KeyUses(after int64, limit int) ([]KeyUse, error) {
+	return all(r, func(scan scanner) (u KeyUse, err error) {
+		var keyID []byte
+		err = scan(&u.Seq, &u.ID, &keyID)
+		copy(u.KeyID[:], keyID)
+		return u, err
+	}, `SELECT seq, id, key_id FROM memories WHERE seq > ? AND erasure = '' ORDER BY seq LIMIT ?`, after, limit)
+}
+
+// Expired returns the ids of up to limit memories whose expiry has come and is not yet logged, by space.
+func (r Reader) Expired(now int64, limit int) (map[string][]string, error) {
+	due := map[string][]string{}
+	return due, r.conn.query(`SELECT space, id FROM memories WHERE expiry_due > 0 AND expiry_due <= ? ORDER BY expiry_due LIMIT ?`,
+		[]any{now, limit}, func(scan scanner) error {
+			var space, id string
+			err := scan(&space, &id)
+			due[space] = append(due[space], id)
+			return err
+		})
+}
+
+// AddMemory stores a new memory with its vector and its ties.
+func (tx Tx) AddMemory(m *Memory) error {
+	state, err := m.encode()
+	if err != nil {
+		return err
+	}
+	err = tx.conn.exec(`INSERT INTO memories (seq, id, space, key_id, erasure, version, author, created_at, updated_at,
+		occurred_at, expires_at, expiry_due, state, sealed) VALUES (?, ?, ?, ?, '', ?, ?, ?, ?, ?, ?, ?, ?, ?)`,
+		m.Seq, m.ID, m.Space, m.KeyID[:], m.Number, m.Author, m.CreatedAt, m.UpdatedAt, m.OccurredAt, m.ExpiresAt, m.ExpiryDue, state, m.Sealed)
+	if err != nil {
+		return err
+	}
+	if err := tx.addVector(m, 0); err != nil {
+		return err
+	}
+	return tx.addTies(m)
+}
+
+// SaveState stores a memory's State and ExpiryDue.
+func (tx Tx) SaveState(m *Memory) error {
+	state, err := m.encode()
+	if err != nil {
+		return err
+	}
+	return tx.conn.exec(`UPDATE memories SET state = ?, expiry_due = ? WHERE seq = ?`, state, m.ExpiryDue, m.Seq)
+}

@@ -1,0 +1,77 @@
+package store
+
+// This file holds every statement that removes a row or overwrites sealed
+// content. A test reads the source to keep it so.
+
+// Purge removes all that is stored of these memories, and leaves the marker
+// that keeps their ids from ever being used again. Ties to promoted copies stay,
+// so that a later erasure can still name the copies of an erased copy.
+func (tx Tx) Purge(memories []*Memory, erasure string, now int64, tombstones bool) error {
+	ids, seqs := make([]string, len(memories)), make([]int64, len(memories))
+	for i, m := range memories {
+		ids[i], seqs[i] = m.ID, m.Seq
+	}
+	type statement struct {
+		query string
+		args  []any
+	}
+	last := statement{`DELETE FROM memories WHERE seq = ANY(?)`, []any{seqs}}
+	if tombstones {
+		last = statement{`UPDATE memories SET erasure = ?, updated_at = ?, occurred_at = created_at, version = 0, author = '',
+			expires_at = 0, expiry_due = 0, state = '{}', sealed = NULL WHERE seq = ANY(?)`, []any{erasure, now, seqs}}
+	}
+	for _, s := range []statement{
+		{`INSERT INTO erased (id, erasure) SELECT id, ? FROM memories WHERE seq = ANY(?)`, []any{erasure, seqs}},
+		{`DELETE FROM versions WHERE memory = ANY(?)`, []any{seqs}},
+		{`DELETE FROM vectors WHERE memory = ANY(?)`, []any{seqs}},
+		{`DELETE FROM queue WHERE memory = ANY(?)`, []any{seqs}},
+		{`DELETE FROM links WHERE from_id = ANY(?)`, []any{ids}},
+		{`DELETE FROM links WHERE to_id = ANY(?)`, []any{ids}},
+		{`DELETE FROM ties WHERE origin = ANY(?) AND kind <> 'promoted'`, []any{ids}},
+		{`DELETE FROM ties WHERE memory = ANY(?) AND kind <> 'promoted'`, []any{ids}},
+		last,
+	} {
+		if err := tx.conn.exec(s.query, s.args...); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// Revise makes m.Version the current version of m, and keeps old among the earlier ones.
+func (tx Tx) Revise(m *Memory, old Version) error {
+	if err := tx.AddVersion(m.Seq, old); err != nil {
+		return err
+	}
+	err := tx.conn.exec(`UPDATE memories SET version = ?, updated_at = ?, occurred_at = ?, expires_at = ?, expiry_due = ?, sealed = ? WHERE seq = ?`,
+		m.Number, m.UpdatedAt, m.OccurredAt, m.ExpiresAt, m.ExpiryDue, m.Sealed, m.Seq)
+	if err != nil {
+		return err
+	}
+	return tx.ReplaceVector(m, 0)
+}
+
+// ReplaceVector makes m.Vector, which may be nil, the vector of m's current
+// version, and takes m out of the queue.
+func (tx Tx) ReplaceVector(m *Memory, batch int64) error {
+	if err := tx.conn.exec(`DELETE FROM vectors WHERE memory = ?`, m.Seq); err != nil {
+		return err
+	}
+	if err := tx.conn.exec(`DELETE FROM queue WHERE memory = ?`, m.Seq); err != nil {
+		return err
+	}
+	return tx.addVector(m, batch)
+}
+
+// ReviseLink overwrites a link's sealed type and properties.
+func (tx Tx) ReviseLink(l *Link) error {
+	return tx.conn.exec(`UPDATE links SET updated_at = ?, sealed = ? WHERE id = ?`, l.UpdatedAt, l.Sealed, l.ID)
+}
+
+// RemoveLink removes a link.
+func (tx Tx) RemoveLink(id string) error { return tx.conn.exec(`DELETE FROM links WHERE id = ?`, id) }
+
+// RemoveRequests removes the idempotency records made before then.
+func (tx Tx) RemoveRequests(then int64) error {
+	return tx.conn.exec(`DELETE FROM idempotency WHERE created_at < ?`, then)
+}

@@ -1,0 +1,219 @@
+package store
+
+import (
+	"context"
+	"database/sql"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"net/url"
+	"os"
+	"path/filepath"
+	"runtime"
+	"strings"
+
+	"github.com/pressly/goose/v3"
+	"modernc.org/sqlite"
+	sqlite3 "modernc.org/sqlite/lib"
+)
+
+// sqliteDB has one connection that writes and several that read. It keeps them
+// out of database/sql's pool, so that each keeps its prepared statements.
+type sqliteDB struct {
+	db      *sql.DB
+	writer  chan *sqliteConn
+	readers chan *sqliteConn
+	closed  chan struct{}
+}
+
+// OpenSQLite opens the database file at path, and creates it if need be.
+func OpenSQLite(path string) (*DB, error) {
+	path, err := filepath.Abs(path)
+	if err != nil {
+		return nil, err
+	}
+	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
+		return nil, err
+	}
+	dsn := url.URL{Scheme: "file", Path: "/" + strings.TrimPrefix(filepath.ToSlash(path), "/"), RawQuery: url.Values{"_pragma": {
+		"busy_timeout(5000)", "journal_mode(WAL)", "synchronous(FULL)", "fullfsync(ON)",
+		"secure_delete(ON)", "temp_store(MEMORY)", "cache_size(-8192)",
+	}}.Encode()}
+	db, err := sql.Open("sqlite", dsn.String())
+	if err != nil {
+		return nil, err
+	}
+	s := &sqliteDB{db: db, writer: make(chan *sqliteConn, 1), closed: make(chan struct{})}
+	s.readers = make(chan *sqliteConn, min(2*runtime.GOMAXPROCS(0), 16))
+	for _, pool := range []chan *sqliteConn{s.writer, s.readers} {
+		for range cap(pool) {
+			pool <- &sqliteConn{pool: pool}
+		}
+	}
+	return &DB{s}, nil
+}
+
+func (s *sqliteDB) oneWriter() bool { return true }
+
+func (s *sqliteDB) migrator() (*goose.Provider, error) {
+	return newMigrator("sqlite", func(dir fs.FS) (*goose.Provider, error) {
+		return goose.NewProvider(goose.DialectSQLite3, s.db, dir, goose.WithDisableGlobalRegistry(true))
+	})
+}
+
+func (s *sqliteDB) take(ctx context.Context, pool chan *sqliteConn) (*sqliteConn, error) {
+	select {
+	case <-ctx.Done():
+		return nil, ctx.Err()
+	case <-s.closed:
+		return nil, errors.New("the store is closed")
+	case c := <-pool:
+		if c.conn == nil {
+			conn, err := s.db.Conn(context.Background())
+			if err != nil {
+				pool <- c
+				return nil, classifySQLite(err)
+			}
+			c.conn, c.prepared = conn, map[string]*sql.Stmt{}
+		}
+		return c, nil
+	}
+}
+
+func (s *sqliteDB) begin(ctx context.Context, m mode) (conn, error) {
+	pool, begin := s.readers, `BEGIN`
+	if m >= shared {
+		pool, begin = s.writer, `BEGIN IMMEDIATE`
+	}
+	c, err := s.take(ctx, pool)
+	if err != nil {
+		return nil, err
+	}
+	if c.inTx = m != statement; c.inTx {
+		if err := c.exec(begin); err != nil {
+			pool <- c
+			return nil, err
+		}
+	}
+	return c, nil
+}
+
+// scrub moves the write-ahead log into the database, where secure_delete has
+// zeroed removed rows, and truncates it. Writers wait meanwhile, so it gives
+// readers only a moment to finish.
+func (s *sqliteDB) scrub(ctx context.Context) error {
+	c, err := s.take(ctx, s.writer)
+	if err != nil {
+		return err
+	}
+	defer func() { s.writer <- c }()
+	var busy, frames, moved int
+	err = c.conn.QueryRowContext(context.Background(), `PRAGMA busy_timeout = 25; PRAGMA wal_checkpoint(TRUNCATE)`).Scan(&busy, &frames, &moved)
+	if _, reset := c.conn.ExecContext(context.Background(), `PRAGMA busy_timeout = 5000`); err == nil {
+		err = reset
+	}
+	if err == nil && busy != 0 {
+		return ErrBusy
+	}
+	return classifySQLite(err)
+}
+
+func (s *sqliteDB) close() error {
+	close(s.closed)
+	var errs []error
+	for _, pool := range []chan *sqliteConn{s.readers, s.writer} {
+		for range cap(pool) {
+			if c := <-pool; c.conn != nil {
+				for _, stmt := range c.prepared {
+					errs = append(errs, stmt.Close())
+				}
+				errs = append(errs, c.conn.Close())
+			}
+		}
+	}
+	return errors.Join(append(errs, s.db.Close())...)
+}
+
+// sqliteConn runs statements without a context: they are short, and an
+// interrupt would roll back the other writes of a group.
+type sqliteConn struct {
+	pool     chan *sqliteConn
+	conn     *sql.Conn
+	prepared map[string]*sql.Stmt
+	inTx     bool
+}
+
+var toSQLite = strings.NewReplacer("= ANY(?)", "IN (SELECT value FROM json_each(?))", " FOR UPDATE", "")
+
+func (c *sqliteConn) prepare(query string, args []any) (stmt *sql.Stmt, err error) {
+	for i, arg := range args {
+		switch arg.(type) {
+		case []string, []int64:
+			list, err := json.Marshal(arg)
+			if err != nil {
+				return nil, err
+			}
+			args[i] = string(list)
+		}
+	}
+	if stmt = c.prepared[query]; stmt == nil {
+		if stmt, err = c.conn.PrepareContext(context.Background(), toSQLite.Replace(query)); err == nil {
+			c.prepared[query] = stmt
+		}
+	}
+	return stmt, err
+}
+
+func (c *sqliteConn) exec(query string, args ...any) error {
+	stmt, err := c.prepare(query, args)
+	if err == nil {
+		_, err = stmt.Exec(args...)
+	}
+	return classifySQLite(err)
+}
+
+func (c *sqliteConn) query(query string, args []any, row func(scanner) error) error {
+	stmt, err := c.prepare(query, args)
+	if err != nil {
+		return classifySQLite(err)
+	}
+	rows, err := stmt.Query(args...)
+	if err != nil {
+		return classifySQLite(err)
+	}
+	defer rows.Close()
+	for scan := rows.Scan; rows.Next(); {
+		if err := row(scan); err != nil {
+			return err
+		}
+	}
+	return classifySQLite(rows.Err())
+}
+
+func (c *sqliteConn) lock(string, ...any) error { return nil }
+
+func (c *sqliteConn) end(commit bool) (err error) {
+	defer func() { c.pool <- c }()
+	if c.inTx && commit {
+		err = c.exec(`COMMIT`)
+	}
+	if c.inTx && (!commit || err != nil) {
+		_ = c.exec(`ROLLBACK`) // fails only where SQLite has rolled back by itself
+	}
+	return err
+}
+
+func classifySQLite(err error) error {
+	if e, ok := errors.AsType[*sqlite.Error](err); ok {
+		switch e.Code() & 0xff {
+		case sqlite3.SQLITE_FULL:
+			return fmt.Errorf("%w: %w", ErrFull, err)
+		case sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB:
+			return fmt.Errorf("%w: %w", ErrDamaged, err)
+		case sqlite3.SQLITE_BUSY:
+			return fmt.Errorf("%w: %w", ErrBusy, err)
+		}
+	}
+	return err
+}

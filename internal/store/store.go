@@ -1,0 +1,200 @@
+// Package store is lacuna's SQL. It sees only ciphertext, ids, times and states.
+//
+// Statements are written once, with ? for parameters, "= ANY(?)" for a list and
+// "FOR UPDATE" for a row lock. A dialect adapts them to its database.
+package store
+
+import (
+	"context"
+	"embed"
+	"errors"
+	"fmt"
+	"io/fs"
+
+	"github.com/pressly/goose/v3"
+)
+
+// Format is the newest format of store that this code reads: the number of its last migration.
+const Format = 1
+
+//go:embed migrations
+var migrations embed.FS
+
+// The kinds of failure that a dialect tells apart.
+var (
+	ErrFull    = errors.New("the disk is full")
+	ErrDamaged = errors.New("the database is damaged")
+	ErrBusy    = errors.New("the database is busy")
+)
+
+// mode is what a connection is wanted for.
+type mode int
+
+const (
+	statement mode = iota // reads that need no common snapshot
+	snapshot              // reads of one snapshot
+	shared                // a write, under the store-wide lock with other writes
+	exclusive             // a write, alone under the store-wide lock
+)
+
+// dialect is a database.
+type dialect interface {
+	begin(ctx context.Context, m mode) (conn, error)
+	migrator() (*goose.Provider, error)
+	// scrub removes what the database's own files still hold of removed rows, as far as it can.
+	scrub(ctx context.Context) error
+	// oneWriter reports whether transactions that write run one at a time.
+	oneWriter() bool
+	close() error
+}
+
+// conn is a connection between begin and end. A dialect may hold back exec and
+// lock until the next query or end, and report their failure there.
+type conn interface {
+	exec(query string, args ...any) error
+	query(query string, args []any, row func(scan scanner) error) error
+	// lock runs a statement whose only effect is to take a lock. With one writer it does nothing.
+	lock(query string, args ...any) error
+	// end commits or rolls back, and gives the connection up.
+	end(commit bool) error
+}
+
+type scanner func(dest ...any) error
+
+// DB is an open store.
+type DB struct{ dialect dialect }
+
+// Reader reads the store.
+type Reader struct{ conn conn }
+
+// Tx is a transaction that writes.
+type Tx struct{ Reader }
+
+func newMigrator(dir string, open func(fs.FS) (*goose.Provider, error)) (*goose.Provider, error) {
+	sub, err := fs.Sub(migrations, "migrations/"+dir)
+	if err != nil {
+		return nil, err
+	}
+	return open(sub)
+}
+
+// Format returns the store's format, 0 for a new one. It refuses a newer one than [Format].
+func (db *DB) Format(ctx context.Context) (int64, error) {
+	m, err := db.dialect.migrator()
+	if err != nil {
+		return 0, err
+	}
+	format, err := m.GetDBVersion(ctx)
+	if err == nil && format > Format {
+		err = fmt.Errorf("the store has format %d, and this lacuna reads formats up to %d; run a newer lacuna", format, Format)
+	}
+	return format, err
+}
+
+// Migrate brings the store to [Format].
+func (db *DB) Migrate(ctx context.Context) error {
+	m, err := db.dialect.migrator()
+	if err == nil {
+		_, err = m.Up(ctx)
+	}
+	return err
+}
+
+// Close closes the store.
+func (db *DB) Close() error { return db.dialect.close() }
+
+// OneWriter reports whether writes run one at a time, so that grouping them pays.
+func (db *DB) OneWriter() bool { return db.dialect.oneWriter() }
+
+// Scrub clears removed rows out of the database's files. It gives [ErrBusy]
+// while a reader still needs them.
+func (db *DB) Scrub(ctx context.Context) error { return db.dialect.scrub(ctx) }
+
+// Read runs fn. Each of its statements sees all that was committed before that statement.
+func (db *DB) Read(ctx context.Context, fn func(Reader) error) error {
+	return db.run(ctx, statement, fn)
+}
+
+// View runs fn on one snapshot. Keep it short: it holds up [DB.Scrub].
+func (db *DB) View(ctx context.Context, fn func(Reader) error) error {
+	return db.run(ctx, snapshot, fn)
+}
+
+// Write runs fn in a transaction, which is durable once Write returns nil.
+// If alone is set, no other transaction writes meanwhile.
+func (db *DB) Write(ctx context.Context, alone bool, fn func(Tx) error) error {
+	m := shared
+	if alone {
+		m = exclusive
+	}
+	return db.run(ctx, m, func(r Reader) error { return fn(Tx{r}) })
+}
+
+func (db *DB) run(ctx context.Context, m mode, fn func(Reader) error) (err error) {
+	c, err := db.dialect.begin(ctx, m)
+	if err != nil {
+		return err
+	}
+	commit := false // stays so if fn panics
+	defer func() {
+		if endErr := c.end(commit); err == nil {
+			err = endErr
+		}
+	}()
+	err = fn(Reader{c})
+	commit = err == nil
+	return err
+}
+
+// Attempt runs fn and undoes its writes if it fails. The first result is fn's
+// error; after the second, the whole transaction is lost.
+func (tx Tx) Attempt(fn func() error) (failed, fatal error) {
+	if err := tx.conn.exec(`SAVEPOINT attempt`); err != nil {
+		return nil, err
+	}
+	if failed = fn(); failed != nil {
+		if err := tx.conn.exec(`ROLLBACK TO attempt`); err != nil {
+			return failed, failed // the database rolled everything back, because of this failure
+		}
+	}
+	return failed, tx.conn.exec(`RELEASE attempt`)
+}
+
+// all returns every row of a query.
+func all[T any](r Reader, read func(scanner) (T, error), query string, args ...any) ([]T, error) {
+	var rows []T
+	err := r.conn.query(query, args, func(scan scanner) error {
+		row, err := read(scan)
+		rows = append(rows, row)
+		return err
+	})
+	return rows, err
+}
+
+// first returns the first row of a query, or nil.
+func first[T any](r Reader, read func(scanner) (T, error), query string, args ...any) (*T, error) {
+	rows, err := all(r, read, query, args...)
+	if err != nil || len(rows) == 0 {
+		return nil, err
+	}
+	return &rows[0], nil
+}
+
+func value[T any](scan scanner) (v T, err error) {
+	err = scan(&v)
+	return v, err
+}
+
+// Meta returns one of the store's own values, or "".
+func (r Reader) Meta(name string) (string, error) {
+	v, err := first(r, value[string], `SELECT value FROM meta WHERE name = ?`, name)
+	if v == nil {
+		return "", err
+	}
+	return *v, nil
+}
+
+// SetMeta sets one of the store's own values.
+func (tx Tx) SetMeta(name, v string) error {
+	return tx.conn.exec(`INSERT INTO meta (name, value) VALUES (?, ?) ON CONFLICT (name) DO UPDATE SET value = excluded.value`, name, v)
+}
