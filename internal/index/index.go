@@ -105,18 +105,23 @@ func prepare(docs []Doc, drafts []draft) {
 	}
 }
 
+// inShares works through n items on as many cores as have a least share to do.
+func inShares(n, least int, work func(from, to int)) {
+	shares := max(1, min(n/least, runtime.GOMAXPROCS(0)))
+	var wg sync.WaitGroup
+	for i := 1; i < shares; i++ {
+		wg.Go(func() { work(n*i/shares, n*(i+1)/shares) })
+	}
+	work(0, n/shares)
+	wg.Wait()
+}
+
 // Put inserts docs, or replaces those of the same Pos. It keeps no reference
 // to their memory.
 func (x *Index) Put(docs ...Doc) {
 	const leastShare = 256
 	drafts := make([]draft, len(docs))
-	share := max(leastShare, len(docs)/runtime.GOMAXPROCS(0)+1)
-	var wg sync.WaitGroup
-	for from := share; from < len(docs); from += share {
-		wg.Go(func() { prepare(docs[from:min(from+share, len(docs))], drafts[from:]) })
-	}
-	prepare(docs[:min(share, len(docs))], drafts)
-	wg.Wait()
+	inShares(len(docs), leastShare, func(from, to int) { prepare(docs[from:to], drafts[from:to]) })
 
 	x.mu.Lock()
 	defer x.mu.Unlock()

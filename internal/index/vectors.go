@@ -7,7 +7,8 @@ import (
 
 const (
 	blockSlots = 64 // as many as one word of a bitset, and one step of a scan
-	pageSlots  = 16 * blockSlots
+	pageBlocks = 16
+	pageSlots  = pageBlocks * blockSlots
 )
 
 // vectors holds the codes of an index by slot. They are in pages, so that
@@ -115,6 +116,22 @@ func (v *vectors) cosines(p *probe, docs []scored) {
 	}
 }
 
+// estimate scans each page that has an open slot. Once the signs outgrow the
+// cache, memory's speed for one core is the limit, so others join in.
+func (v *vectors) estimate(p *probe, open bitset, out []uint16) {
+	const leastShare = 6 << 20 // bytes of signs
+	blockBytes := padded(v.dims) / 8 * blockSlots
+	inShares(len(v.pages), leastShare/(pageBlocks*blockBytes), func(first, end int) {
+		for i := first; i < end; i++ {
+			signs, from := v.pages[i].signs, i*pageBlocks
+			to := min(from+len(signs)/blockBytes, len(open))
+			if open[from:to].count() > 0 {
+				cpu.estimate(signs[:(to-from)*blockBytes], p.tables, out[from*blockSlots:to*blockSlots])
+			}
+		}
+	})
+}
+
 // nearest returns the cosines of at least n allowed slots, if there are as
 // many, in no order. The sure nearest are among them, but for the few whose
 // estimates are far too low.
@@ -140,6 +157,7 @@ func (v *vectors) nearest(p *probe, allowed bitset, n, sure int, s *scratch) []s
 
 	s.estimates = extend(s.estimates, len(open)*blockSlots)
 	s.reached = extend(s.reached, len(open))
+	v.estimate(p, open, s.estimates)
 	// reaching visits the open slots of some blocks whose estimates reach a floor.
 	reaching := func(from, to int, floor uint16, visit func(slot uint32)) {
 		cpu.atLeast(s.estimates[from*blockSlots:to*blockSlots], floor, s.reached[from:to])
@@ -151,14 +169,8 @@ func (v *vectors) nearest(p *probe, allowed bitset, n, sure int, s *scratch) []s
 	}
 
 	best := newTop(first)
-	blockBytes := padded(v.dims) / 8 * blockSlots
-	for i, page := range v.pages {
-		from := i * pageSlots / blockSlots
-		to := min(from+len(page.signs)/blockBytes, len(open))
-		if open[from:to].count() == 0 {
-			continue
-		}
-		cpu.estimate(page.signs[:(to-from)*blockBytes], p.tables, s.estimates[from*blockSlots:to*blockSlots])
+	for from := 0; from < len(open); from += pageBlocks {
+		to := min(from+pageBlocks, len(open))
 		reaching(from, to, uint16(max(best.floor, 0)), func(slot uint32) { best.offer(scored{score: float64(s.estimates[slot])}) })
 	}
 

@@ -75,8 +75,9 @@ func TestKernelsEncodeAlike(t *testing.T) {
 			v := c.near(make([]float32, dims), math.Pow(10, float64(c.IntN(70)-35)))
 			cpu = portable
 			want := new(rotator).encode(v)
+			top := float64(max(slices.Max(v), -slices.Min(v)))
 			for i, f := range v {
-				if exact := float64(f) * 127 / float64(max(slices.Max(v), -slices.Min(v))); math.Abs(float64(want.row[i])-exact) > 0.5001 {
+				if exact := float64(f) * 127 / top; math.Abs(float64(want.row[i])-exact) > 0.5001 {
 					t.Fatalf("%v became %d", exact, want.row[i])
 				}
 			}
@@ -185,5 +186,25 @@ func TestVectorsWithGapsBetweenThem(t *testing.T) {
 	}
 	if got := len(Search(Query{Vector: c.vector(), Limit: math.MaxInt}, x)); got != pageSlots+10 {
 		t.Errorf("got %d hits with no limit", got)
+	}
+}
+
+func TestScanOnSeveralCores(t *testing.T) {
+	c := newCorpus(11, 1)
+	var v vectors
+	var r rotator
+	var probes []*probe
+	const pages = 25 // of the longest vectors, enough for two shares
+	for page := range uint32(pages) {
+		vector := c.near(make([]float32, maxDims), 1)
+		v.put(page*pageSlots+7, r.encode(vector))
+		probes = append(probes, newProbe(vector))
+	}
+	for page, p := range probes {
+		estimates := make([]uint16, pages*pageSlots)
+		v.estimate(p, v.present, estimates)
+		if got := slices.Index(estimates, slices.Max(estimates)); got != page*pageSlots+7 {
+			t.Errorf("the vector of page %d is nearest to slot %d", page, got)
+		}
 	}
 }
