@@ -98,6 +98,20 @@ func (r Reader) MemoryWithVector(id string) (*Memory, error) {
 	return first(r, readWithVector, selectWithVectors+`WHERE m.id = ?`, id)
 }
 
+// SeqOf returns the seq of a memory, even one erased without a tombstone, or 0.
+func (r Reader) SeqOf(id string) (int64, error) {
+	seq, err := first(r, value[int64], `SELECT seq FROM memories WHERE id = ? UNION SELECT seq FROM erased WHERE id = ?`, id, id)
+	if seq == nil {
+		return 0, err
+	}
+	return *seq, nil
+}
+
+// IDs returns the ids of a space's memories that are not erased, in order of writing.
+func (r Reader) IDs(s Space) ([]string, error) {
+	return all(r, value[string], `SELECT id FROM memories WHERE seq >= ? AND seq < ? AND erasure = '' ORDER BY seq`, s.Seq(0), s.Seq(s.LogSize))
+}
+
 // EachMemory calls fn for the memories with these ids, in order of seq.
 // fn must not use r.
 func (r Reader) EachMemory(ids []string, fn func(Memory) error) error {
@@ -217,8 +231,11 @@ func (tx Tx) AddMemory(m *Memory) error {
 	return tx.addTies(m)
 }
 
-// SaveState stores a memory's State and ExpiryDue.
+// SaveState stores a memory's State and ExpiryDue. A garbled state stays as it is, and so stays known as damage.
 func (tx Tx) SaveState(m *Memory) error {
+	if m.Garbled {
+		return tx.conn.exec(`UPDATE memories SET expiry_due = ? WHERE seq = ?`, m.ExpiryDue, m.Seq)
+	}
 	state, err := m.encode()
 	if err != nil {
 		return err

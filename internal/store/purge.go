@@ -21,7 +21,7 @@ func (tx Tx) Purge(memories []*Memory, erasure string, now int64, tombstones boo
 			expires_at = 0, expiry_due = 0, state = '{}', sealed = NULL WHERE seq = ANY(?)`, []any{erasure, now, seqs}}
 	}
 	for _, s := range []statement{
-		{`INSERT INTO erased (id, erasure) SELECT id, ? FROM memories WHERE seq = ANY(?)`, []any{erasure, seqs}},
+		{`INSERT INTO erased (id, seq, erasure) SELECT id, seq, ? FROM memories WHERE seq = ANY(?)`, []any{erasure, seqs}},
 		{`DELETE FROM versions WHERE memory = ANY(?)`, []any{seqs}},
 		{`DELETE FROM vectors WHERE memory = ANY(?)`, []any{seqs}},
 		{`DELETE FROM queue WHERE memory = ANY(?)`, []any{seqs}},

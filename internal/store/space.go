@@ -9,7 +9,7 @@ type Space struct {
 	Name       string
 	Memories   int64 // not erased
 	Dimensions int   // of the callers' own vectors; 0 if it has none
-	Embedded   int64 // batches of vectors that the queue has added
+	Embedded   int64 // vectors that the queue has added
 	LogSize    int64
 	LogEdge    []byte
 	Checkpoint []byte

@@ -40,6 +40,7 @@ func OpenSQLite(path string) (*DB, error) {
 		"busy_timeout(5000)", "journal_mode(WAL)", "synchronous(FULL)", "fullfsync(ON)",
 		"secure_delete(ON)", "temp_store(MEMORY)", "cache_size(-8192)",
 	}}.Encode()}
+	_, _ = sqlite.Fdatasync(true) // as durable as fsync and cheaper, where the system has it
 	db, err := sql.Open("sqlite", dsn.String())
 	if err != nil {
 		return nil, err

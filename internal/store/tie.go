@@ -40,3 +40,9 @@ func (tx Tx) addTies(m *Memory) error {
 	}
 	return nil
 }
+
+// SourceCount returns how many sources a memory has left.
+func (r Reader) SourceCount(memory string) (int, error) {
+	sources, err := all(r, value[string], `SELECT origin FROM ties WHERE memory = ? AND kind = ?`, memory, Derived)
+	return len(sources), err
+}

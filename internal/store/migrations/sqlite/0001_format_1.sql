@@ -12,7 +12,7 @@ CREATE TABLE spaces (
     name       TEXT NOT NULL UNIQUE,
     memories   INTEGER NOT NULL DEFAULT 0,
     dimensions INTEGER NOT NULL DEFAULT 0, -- of the callers' own vectors
-    embedded   INTEGER NOT NULL DEFAULT 0, -- batches of vectors that the queue has added
+    embedded   INTEGER NOT NULL DEFAULT 0, -- vectors that the queue has added
     log_size   INTEGER NOT NULL DEFAULT 0,
     log_edge   BLOB,
     checkpoint BLOB
@@ -114,6 +114,7 @@ CREATE TABLE copies (
 -- The marker that outlives a memory's rows, with tombstones on or off.
 CREATE TABLE erased (
     id      TEXT PRIMARY KEY,
+    seq     INTEGER NOT NULL,
     erasure TEXT NOT NULL
 ) STRICT, WITHOUT ROWID;
 

@@ -1,0 +1,128 @@
+package lacuna
+
+import (
+	"context"
+	"errors"
+	"maps"
+	"sync"
+
+	"github.com/lacuna/lacuna/internal/store"
+)
+
+// company says whether a change may run beside others.
+type company bool
+
+const (
+	grouped company = false // under the store-wide lock, shared
+	alone   company = true  // under the store-wide lock, alone
+)
+
+// maxGroup bounds how many changes share a transaction, and so how long the first waits.
+const maxGroup = 64
+
+// commits lets changes that arrive together share one transaction and one sync.
+// Whoever has the turn commits the changes that are waiting, its own or not.
+type commits struct {
+	turn    chan struct{}
+	mu      sync.Mutex
+	waiting []*job
+}
+
+type job struct {
+	ctx     context.Context
+	actor   string
+	company company
+	fn      func(*txn) error
+	err     error
+	done    chan struct{}
+}
+
+// commit runs fn in a transaction and signs the logs that it extends. When it
+// returns nil, the change is durable.
+func (c *core) commit(ctx context.Context, actor string, company company, fn func(*txn) error) error {
+	j := &job{ctx: ctx, actor: actor, company: company, fn: fn, done: make(chan struct{})}
+	if !c.db.OneWriter() {
+		c.commitGroup(ctx, []*job{j})
+		return j.err
+	}
+	q := &c.commits
+	q.mu.Lock()
+	q.waiting = append(q.waiting, j)
+	q.mu.Unlock()
+	for {
+		select {
+		case <-j.done:
+			return j.err
+		case q.turn <- struct{}{}:
+			c.takeTurn(j)
+		}
+	}
+}
+
+func (c *core) takeTurn(own *job) {
+	q := &c.commits
+	defer func() { <-q.turn }()
+	select {
+	case <-own.done:
+		return
+	default:
+	}
+	q.mu.Lock()
+	n := 1
+	for n < min(len(q.waiting), maxGroup) && q.waiting[0].company == grouped && q.waiting[n].company == grouped {
+		n++
+	}
+	group := append([]*job(nil), q.waiting[:n]...)
+	clear(q.waiting[:n]) // a job holds content
+	q.waiting = q.waiting[n:]
+	q.mu.Unlock()
+	c.commitGroup(context.Background(), group)
+}
+
+func (c *core) commitGroup(ctx context.Context, group []*job) {
+	err := failure(errors.New("another change in the same transaction panicked"))
+	defer func() {
+		for _, j := range group {
+			if err != nil { // even a refusal may have rested on a change that is now undone
+				j.err = err
+			}
+			close(j.done)
+		}
+	}()
+
+	committing := false
+	failed := c.db.Write(ctx, group[0].company == alone, func(tx store.Tx) error {
+		t := &txn{core: c, Tx: tx, spaces: map[string]openSpace{}, names: map[spaceName]string{}}
+		for _, j := range group {
+			if err := t.run(j, len(group) > 1); err != nil {
+				return err
+			}
+		}
+		err := t.sign()
+		committing = err == nil
+		return err
+	})
+	if err = failure(failed); failed != nil && committing {
+		err = commitFailure(failed)
+	}
+}
+
+// run does one change. If others share the transaction, its failure undoes only its own part.
+func (t *txn) run(j *job, shared bool) error {
+	t.ctx, t.actor, t.now = j.ctx, j.actor, t.tick()
+	do := func() error {
+		if err := j.ctx.Err(); err != nil {
+			return err
+		}
+		return j.fn(t)
+	}
+	if !shared {
+		return do()
+	}
+	spaces, names := maps.Clone(t.spaces), maps.Clone(t.names)
+	failed, fatal := t.Attempt(do)
+	if failed != nil {
+		t.spaces, t.names, j.err = spaces, names, failure(failed)
+	}
+	return fatal
+}

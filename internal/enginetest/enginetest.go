@@ -1,0 +1,26 @@
+// Package enginetest opens engines for tests.
+package enginetest
+
+import (
+	"context"
+	"testing"
+
+	"github.com/lacuna/lacuna"
+)
+
+// Open opens the store in dir, new or not, and closes it when the test ends.
+// Tests that hold on every database open their engine here. Those about the
+// folder's own files call [lacuna.Open].
+func Open(t testing.TB, dir string, opts ...lacuna.Option) *lacuna.Engine {
+	t.Helper()
+	e, err := lacuna.Open(context.Background(), dir, opts...)
+	if err != nil {
+		t.Fatalf("opening the store: %v", err)
+	}
+	t.Cleanup(func() {
+		if err := e.Close(); err != nil {
+			t.Errorf("closing the store: %v", err)
+		}
+	})
+	return e
+}

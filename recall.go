@@ -1,0 +1,208 @@
+package lacuna
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"math"
+	"slices"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/lacuna/lacuna/api"
+	"github.com/lacuna/lacuna/internal/index"
+	"github.com/lacuna/lacuna/internal/store"
+)
+
+// Recall returns the active memories that best match a query, best first.
+func (e *Engine) Recall(ctx context.Context, q api.Query) ([]api.Result, error) {
+	return e.RecallWhere(ctx, q, nil)
+}
+
+// RecallWhere is [Engine.Recall] with one more filter, which also applies
+// before the limit. keep sees memories without their corrections. It must be
+// quick, and must not call the engine.
+func (e *Engine) RecallWhere(ctx context.Context, q api.Query, keep func(*api.Memory) bool) ([]api.Result, error) {
+	filter, err := newFilter(q.Filter, "")
+	if err = firstOf(checkQuery(q), err); err != nil {
+		return nil, err
+	}
+	if q.Spaces == nil {
+		q.Spaces = []string{cmp.Or(q.Space, defaultSpace)}
+	}
+	for _, space := range q.Spaces {
+		if err := e.need(ctx, api.OpRead, space); err != nil {
+			return nil, err
+		}
+	}
+
+	r := recall{core: e.core, Query: q, filter: filter, keep: keep, limit: valueOr(q.Limit, 10)}
+	for r.tries = 1; ; r.tries++ {
+		if err := r.run(ctx); !errors.Is(err, errStale) || r.tries > strictTries {
+			if err != nil {
+				return nil, failure(err)
+			}
+			return withinTokens(r.results, valueOr(q.MaxTokens, math.MaxInt)), nil
+		}
+	}
+}
+
+func checkQuery(q api.Query) error {
+	switch {
+	case strings.TrimSpace(q.Query) == "" && q.Vector == nil:
+		return api.Invalid.Errorf("give query, vector or both")
+	case q.Space != "" && q.Spaces != nil:
+		return api.Invalid.Errorf("give space or spaces, not both")
+	case math.IsNaN(valueOr(q.MinScore, 0)):
+		return api.Invalid.Errorf("min_score must be a number")
+	}
+	return firstOf(
+		checkString("query", q.Query, maxQuery), checkVector("vector", q.Vector),
+		checkOptionalName("space", q.Space), checkNames("spaces", q.Spaces),
+		checkRange("limit", valueOr(q.Limit, 1), 1, maxResults), checkTime("as_of", q.AsOf),
+		checkRange("max_tokens", valueOr(q.MaxTokens, 1), 1, math.MaxInt32),
+	)
+}
+
+// strictTries is how often a recall starts again because a hit changed between
+// the search and the read. After that, it leaves out such hits.
+const strictTries = 3
+
+// recall is one recall in progress.
+type recall struct {
+	*core
+	api.Query
+	filter index.Filter
+	keep   func(*api.Memory) bool
+	limit  int
+
+	tries    int
+	when     moment
+	embedded []float32 // the embedder's vector for the query
+	results  []api.Result
+}
+
+func (r *recall) run(ctx context.Context) error {
+	r.when = r.moment(r.AsOf)
+	use, err := r.useIndexes(ctx, r.Spaces, r.when)
+	if err != nil {
+		return err
+	}
+	defer use.release()
+
+	// Callers' vectors and the embedder's cannot be compared, so they are searched apart.
+	var own, embedded []int
+	for i, s := range use.spaces {
+		if err := fitVector(s, r.Vector); err != nil {
+			return err
+		}
+		if s.Memories > 0 && s.Dimensions > 0 {
+			own = append(own, i)
+		} else if s.Memories > 0 {
+			embedded = append(embedded, i)
+		}
+	}
+	if embedded != nil && r.embedded == nil {
+		r.embedded = r.embedQuery(ctx, r.Query.Query)
+	}
+
+	for want := r.limit; ; want *= 8 {
+		q := index.Query{Text: r.Query.Query, Vector: r.Vector, Filter: r.filter, Now: r.when.at, Limit: want}
+		hits := use.search(q, own)
+		q.Vector = r.embedded
+		hits = append(hits, use.search(q, embedded)...)
+		slices.SortStableFunc(hits, func(a, b index.Hit) int { return cmp.Compare(b.Score, a.Score) })
+		hits = slices.DeleteFunc(hits[:min(want, len(hits))], func(h index.Hit) bool {
+			return r.MinScore != nil && h.Score < *r.MinScore
+		})
+		err := r.db.View(ctx, func(reader store.Reader) error { return r.fetch(ctx, reader, use.spaces, hits) })
+		if err != nil || len(r.results) == r.limit || len(hits) < want {
+			return err
+		}
+	}
+}
+
+// fetch reads the hits from one snapshot, and checks each for itself: the
+// index only proposes, and nothing that has left recall gets past here.
+func (r *recall) fetch(ctx context.Context, reader store.Reader, spaces []store.Space, hits []index.Hit) error {
+	r.results = make([]api.Result, 0, min(r.limit, len(hits)))
+	for hits := range slices.Chunk(hits, fetchSize) {
+		if len(r.results) == r.limit {
+			break
+		}
+		seqs := make([]int64, len(hits))
+		for i, h := range hits {
+			seqs[i] = spaces[h.Index].Seq(int64(h.Pos))
+		}
+		rows, err := reader.MemoriesAt(seqs, false)
+		if err != nil {
+			return err
+		}
+		for i := 0; i < len(hits) && len(r.results) < r.limit; i++ {
+			err := r.admit(ctx, reader, rowAt(rows, seqs[i]), hits[i])
+			if err != nil && !errors.Is(err, api.Damaged) && (!errors.Is(err, errStale) || r.tries <= strictTries) {
+				return err
+			}
+		}
+	}
+	if len(spaces) > 1 {
+		slices.SortStableFunc(r.results, func(a, b api.Result) int {
+			return cmp.Or(cmp.Compare(b.Score, a.Score), a.Memory.CreatedAt.Compare(b.Memory.CreatedAt.Time))
+		})
+	}
+	memories := make([]*api.Memory, len(r.results))
+	for i := range r.results {
+		memories[i] = &r.results[i].Memory
+	}
+	return r.attachCorrections(ctx, reader, r.when, memories...)
+}
+
+func (r *recall) admit(ctx context.Context, reader store.Reader, row *store.Memory, hit index.Hit) error {
+	if !alive(row) {
+		return errStale
+	}
+	if ok, err := r.when.rewind(ctx, within(reader), row); err != nil {
+		return err
+	} else if !ok || statusOf(row, r.when.at) != api.StatusActive {
+		return errStale
+	}
+	m, err := r.unseal(ctx, row)
+	if err != nil {
+		return err
+	} else if !m.passes(r.filter) {
+		return errStale
+	}
+	result := api.Result{Memory: m.present(r.when.at), Score: hit.Score}
+	if r.Explain {
+		result.Explain = new(api.Parts(hit.Parts))
+	}
+	if r.keep == nil || r.keep(&result.Memory) {
+		r.results = append(r.results, result)
+	}
+	return nil
+}
+
+// withinTokens returns the first results whose texts and corrections fit the budget.
+func withinTokens(results []api.Result, budget int) []api.Result {
+	for i := 0; budget != math.MaxInt && i < len(results); i++ {
+		budget -= tokens(*results[i].Memory.Text)
+		for _, c := range results[i].Memory.Corrections {
+			budget -= tokens(c.Text)
+		}
+		if budget < 0 {
+			return results[:i]
+		}
+	}
+	return results
+}
+
+// tokens estimates a text's tokens: one for four ASCII characters, and one for each other character.
+func tokens(text string) int {
+	quarters := 0
+	for _, c := range text {
+		if quarters++; c >= utf8.RuneSelf {
+			quarters += 3
+		}
+	}
+	return (quarters + 3) / 4
+}
