@@ -1,0 +1,109 @@
+package httpapi
+
+import (
+	"maps"
+	"net/url"
+	"reflect"
+	"slices"
+	"strconv"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/lacuna/lacuna/api"
+)
+
+// field is a member of a struct's JSON.
+type field struct {
+	reflect.StructField
+	name     string
+	optional bool
+}
+
+func fieldsOf(t reflect.Type) (fields []field) {
+	for _, f := range reflect.VisibleFields(t) {
+		if name, options, _ := strings.Cut(f.Tag.Get("json"), ","); name != "" {
+			fields = append(fields, field{f, name, options == "omitzero"})
+		}
+	}
+	return fields
+}
+
+func fieldNames(fields []field) string {
+	if len(fields) == 0 {
+		return "none"
+	}
+	names := make([]string, len(fields))
+	for i, f := range fields {
+		names[i] = f.name
+	}
+	return strings.Join(names, ", ")
+}
+
+// decodeQuery sets the fields of the struct at into from a query string.
+func decodeQuery(raw string, into any) error {
+	if _, none := into.(*nothing); none && raw == "" {
+		return nil
+	}
+	query, err := url.ParseQuery(raw)
+	if err != nil {
+		return api.Invalid.Errorf("the query string is not well formed; percent-encode each value, with its %% and ; signs")
+	}
+	target := reflect.ValueOf(into).Elem()
+	fields := fieldsOf(target.Type())
+	for _, name := range slices.Sorted(maps.Keys(query)) {
+		if !slices.ContainsFunc(fields, func(f field) bool { return f.name == name }) {
+			return api.Invalid.Errorf("unknown query parameter %.64q; this route takes %s", name, fieldNames(fields))
+		}
+	}
+	for _, f := range fields {
+		var fault string
+		switch values := query[f.name]; {
+		case len(values) == 0 && f.optional:
+		case len(values) == 0:
+			fault = "is required"
+		case len(values) > 1:
+			fault = "is given more than once"
+		case values[0] == "":
+			fault = "is empty; give it a value or leave it out"
+		case !utf8.ValidString(values[0]):
+			fault = "is not UTF-8"
+		default:
+			fault = setParam(target.FieldByIndex(f.Index), values[0])
+		}
+		if fault != "" {
+			return api.Invalid.Errorf("the query parameter %s %s", f.name, fault)
+		}
+	}
+	return nil
+}
+
+// setParam sets v from text, or says what is wrong with the text.
+func setParam(v reflect.Value, text string) (fault string) {
+	if v.Kind() == reflect.Pointer {
+		v.Set(reflect.New(v.Type().Elem()))
+		v = v.Elem()
+	}
+	switch p := v.Addr().Interface().(type) {
+	case *api.Time:
+		// The + of an offset arrives as a space unless it was encoded.
+		if parseTime(p, strings.Replace(text, " ", "+", 1)) != nil {
+			return "must be " + expected(v.Type())
+		}
+	case *[]api.Status:
+		for status := range strings.SplitSeq(text, ",") {
+			*p = append(*p, api.Status(status))
+		}
+	case *int, *int64:
+		n, err := strconv.ParseInt(text, 10, v.Type().Bits())
+		if err != nil {
+			return "must be " + expected(v.Type())
+		}
+		v.SetInt(n)
+	default:
+		v.SetString(text)
+	}
+	return ""
+}
+
+// RFC 3339 allows t and z in lower case, and the standard library does not.
+func parseTime(t *api.Time, text string) error { return t.UnmarshalText([]byte(strings.ToUpper(text))) }
