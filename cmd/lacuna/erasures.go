@@ -1,0 +1,108 @@
+package main
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/spf13/cobra"
+
+	"github.com/lacuna/lacuna/api"
+	"github.com/lacuna/lacuna/client"
+)
+
+func erasuresCommand(a *app) *cobra.Command {
+	var filter api.ErasureFilter
+	var pages pager
+	cmd := &cobra.Command{
+		Use:     "erasures [ID]",
+		Short:   "List erasures, newest first, or show one",
+		Example: "  lacuna erasures --reference T-1042",
+		Args:    needs(0, 1),
+		RunE: a.withClient(existing, func(ctx context.Context, c *client.Client, args []string) error {
+			if len(args) == 1 {
+				e, err := c.Erasure(ctx, args[0])
+				if err != nil {
+					return err
+				}
+				return a.report(e, func() { a.out.erasure(e) })
+			}
+			return printList(a, pages, func(p api.Paging) (api.Page[api.Erasure], error) {
+				filter.Paging = p
+				return c.Erasures(ctx, filter)
+			}, "erasures", []any{"ID", "TIME", "STATE", "ERASED", "ACTOR", "REASON", "REFERENCE"}, func(e api.Erasure) []any {
+				return []any{e.ID, moment(e.CreatedAt.Time), e.State, e.Count, e.Actor, e.Reason, orZero(e.Reference)}
+			})
+		}),
+	}
+	cmd.Flags().Var(once(&filter.Space), "space", "only erasures that touched this `space`")
+	cmd.Flags().Var(once(&filter.Reference), "reference", "only erasures with this `ticket` number")
+	pages.addFlags(cmd)
+	return cmd
+}
+
+func (p *printer) erasure(e api.Erasure) {
+	if e.State == api.ProgressDone {
+		p.printf("%s\n", p.paint(bold, "Erased "+memories(e.Count)+"."))
+	} else {
+		p.printf("%s\n", p.paint(yellow, "The erasure of "+memories(e.Count)+" is not finished."))
+		p.field("stages", fmt.Sprintf("rows %s, keys %s, index %s, disk %s", e.Stages.Rows, e.Stages.Keys, e.Stages.Index, e.Stages.Disk))
+	}
+	p.field("erasure", e.ID)
+	p.field("replays", e.Replays)
+	if e.CompletedAt != nil {
+		p.field("completed", moment(e.CompletedAt.Time))
+	}
+	p.field("by", e.Actor)
+	p.field("reason", e.Reason)
+	p.field("reference", orZero(e.Reference))
+	p.field("searched", joined(e.Target.Spaces))
+	p.field("cascade", e.Target.Cascade)
+	if e.ErasedFromDisk {
+		p.field("on disk", "unreadable from lacuna's present files")
+	} else {
+		p.field("on disk", p.paint(yellow, "not yet unreadable"))
+	}
+	if n := len(e.Spared); n > 0 {
+		p.field("spared", counted(n, "derivative", "derivatives"))
+	}
+	p.ids("promoted copy", e.PromotedCopies)
+	for _, r := range e.Residual {
+		p.field("out of reach", p.paint(yellow, residual(r)))
+	}
+}
+
+func receiptCommand(a *app) *cobra.Command {
+	var path string
+	cmd := &cobra.Command{
+		Use:   "receipt ERASURE",
+		Short: "Fetch the signed receipt of an erasure",
+		Args:  needs(1, 1),
+		RunE: a.withClient(existing, func(ctx context.Context, c *client.Client, args []string) error {
+			receipt, err := c.Receipt(ctx, args[0])
+			if err != nil {
+				return err
+			}
+			if path != "" {
+				return saveFile(path, receipt)
+			}
+			return a.report(map[string]string{"receipt": string(receipt)}, func() { a.out.signed(receipt) })
+		}),
+	}
+	cmd.Flags().StringVarP(&path, "output", "o", "", "write its exact bytes to this new `file`")
+	return cmd
+}
+
+func verifierKeyCommand(a *app) *cobra.Command {
+	return &cobra.Command{
+		Use:   "verifier-key",
+		Short: "Print the public key that verifies the store's receipts",
+		Args:  needs(0, 0),
+		RunE: a.withClient(existing, func(ctx context.Context, c *client.Client, _ []string) error {
+			key, err := c.VerifierKey(ctx)
+			if err != nil {
+				return err
+			}
+			return a.report(map[string]string{"key": key}, func() { a.out.printf("%s\n", key) })
+		}),
+	}
+}

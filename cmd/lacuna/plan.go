@@ -1,0 +1,155 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"slices"
+
+	"github.com/rivo/uniseg"
+
+	"github.com/lacuna/lacuna/api"
+	"github.com/lacuna/lacuna/client"
+)
+
+const (
+	shortPlan = 30 // rows of each part of a plan, unless all are asked for
+	maxIndent = 8  // levels of the tree that move to the right
+)
+
+// A planView draws an erasure's plan.
+type planView struct {
+	*printer
+	client *client.Client
+	plan   api.Plan
+	full   bool // leave no row out
+	texts  bool // show how each memory starts
+
+	below map[string][]api.Edge
+	fate  map[string]fate
+	drawn map[string]bool
+}
+
+// A fate is what an erasure does to a memory.
+type fate struct {
+	word   string
+	colour style
+}
+
+var (
+	goes   = fate{"erase", red}
+	spared = fate{"spare", green}
+	copied = fate{"leave", yellow}
+)
+
+func (v *planView) print(ctx context.Context) {
+	p := v.plan
+	if p.Count == 0 {
+		v.printf("%s\n\n", v.paint(bold, "No memory matches."))
+	} else {
+		v.printf("%s\n\n", v.paint(bold, "This erases "+memories(p.Count)+":"))
+		v.printTree(ctx)
+	}
+	if n := len(p.Spared); n > 0 {
+		v.printf("Spared: %s, each losing a source. What they say of it stays; --cascade all erases them too.\n\n", counted(n, "derivative", "derivatives"))
+	}
+	if n := len(p.PromotedCopies); n > 0 {
+		v.printf("Left: %s. To erase one, add its id.\n\n", counted(n, "promoted copy", "promoted copies"))
+	}
+	if n := len(p.Similar); n > 0 {
+		v.printf("%s\n\n", v.paint(bold, memories(n)+" outside the plan may say the same. To erase one, add its id:"))
+		for i, s := range p.Similar {
+			if i == shortPlan && !v.full {
+				v.more(n - i)
+				break
+			}
+			v.row(ctx, "", fate{s.Why, yellow}, s.ID, "")
+		}
+		v.printf("\n")
+	}
+	if len(p.Residual) > 0 {
+		v.printf("%s\n\n", v.paint(bold, "Copies that lacuna cannot reach:"))
+		for _, r := range p.Residual {
+			v.printf("  %s\n", residual(r))
+		}
+		v.printf("\n")
+	}
+}
+
+func (v *planView) more(n int) {
+	v.printf("  %s\n", v.paint(dim, "… and "+counted(n, "more", "more")+"; --full shows them all"))
+}
+
+// printTree draws each target with what hangs from it. A memory with several
+// sources stands once, under the first.
+func (v *planView) printTree(ctx context.Context) {
+	p := v.plan
+	v.below, v.fate, v.drawn = map[string][]api.Edge{}, map[string]fate{}, map[string]bool{}
+	for f, ids := range map[fate][]string{spared: p.Spared, copied: p.PromotedCopies} {
+		for _, id := range ids {
+			v.fate[id] = f
+		}
+	}
+	for _, id := range p.Erased {
+		v.fate[id] = goes
+	}
+	hangs := map[string]bool{}
+	for _, e := range p.Edges {
+		if _, known := v.fate[e.From]; known && !hangs[e.To] {
+			hangs[e.To] = true
+			v.below[e.From] = append(v.below[e.From], e)
+		}
+	}
+	for _, id := range slices.Concat(p.Erased, p.Spared, p.PromotedCopies) {
+		if !hangs[id] {
+			v.printBranch(ctx, api.Edge{To: id}, "", "", 0)
+		}
+	}
+	if left := len(v.fate) - len(v.drawn); left > 0 {
+		v.more(left)
+	}
+	v.printf("\n")
+}
+
+func (v *planView) printBranch(ctx context.Context, e api.Edge, first, rest string, depth int) {
+	if v.drawn[e.To] || len(v.drawn) == shortPlan && !v.full {
+		return
+	}
+	v.drawn[e.To] = true
+	v.row(ctx, first, v.fate[e.To], e.To, map[string]string{"corrects": "(correction) ", "promoted": "(promoted copy) "}[e.Kind])
+	for i, next := range v.below[e.To] {
+		branch, trunk := "├─ ", "│  "
+		if i == len(v.below[e.To])-1 {
+			branch, trunk = "└─ ", "   "
+		}
+		if depth >= maxIndent {
+			trunk = ""
+		}
+		v.printBranch(ctx, next, rest+branch, rest+trunk, depth+1)
+	}
+}
+
+func (v *planView) row(ctx context.Context, indent string, f fate, id, text string) {
+	if v.texts {
+		switch m, err := v.client.Get(ctx, id); {
+		case err == nil:
+			text += spoken(m)
+		case errors.Is(err, api.Forgotten):
+			text += "(forgotten)"
+		default:
+			text += "(cannot be shown)"
+		}
+	}
+	v.printf("  %s%s %s", v.paint(dim, indent), v.paint(f.colour, f.word), v.paint(dim, id))
+	if text != "" {
+		v.printf("  %s", excerpt(text, v.width-uniseg.StringWidth(indent+f.word+id)-6))
+	}
+	v.printf("\n")
+}
+
+func residual(r api.Residual) string {
+	text := r.Where + ": " + r.Detail
+	if r.Until != nil {
+		text += " (until " + moment(r.Until.Time) + ")"
+	}
+	return text
+}
