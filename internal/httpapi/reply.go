@@ -70,7 +70,7 @@ func (c *call) problem(err error) *api.Error {
 	if c.local {
 		return api.Internal.Errorf("%w", err)
 	}
-	return api.Internal.Errorf("the server failed; its log says why")
+	return api.Internal.Errorf("the server failed, and its log says why. A change may or may not have been made; send it again with the same Idempotency-Key")
 }
 
 func (c *call) refuse(problem *api.Error) {

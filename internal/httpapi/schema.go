@@ -113,7 +113,7 @@ type limit struct {
 	low, high          *float64
 	minItems, maxItems int
 	pattern            string
-	enum               []any
+	enum               []string
 }
 
 const (
@@ -143,11 +143,9 @@ var fieldLimits = map[string]limit{
 	"salt":        {low: new(16.0)},
 	"if_version":  {low: new(1.0)},
 
-	"NewKey.name":  {pattern: namePattern},
-	"Promotion.to": {pattern: namePattern},
-	"Grant.ops": {minItems: 1, enum: []any{
-		api.OpRead, api.OpWrite, api.OpForget, api.OpErase, api.OpCurate, api.OpShare, api.OpAudit,
-	}},
+	"NewKey.name":             {pattern: namePattern},
+	"Promotion.to":            {pattern: namePattern},
+	"Grant.ops":               {minItems: 1, enum: strings.Fields("read write forget erase curate share audit")},
 	"Query.query":             {low: new(0.0), high: new(8192.0)},
 	"Query.spaces":            {minItems: 1, pattern: namePattern},
 	"Query.limit":             {low: new(1.0), high: new(200.0)},
@@ -160,13 +158,10 @@ var fieldLimits = map[string]limit{
 	"Sweep.half_life_seconds": {low: new(1.0)},
 	"Sweep.min_age_seconds":   {low: new(0.0)},
 
-	"query.limit": {low: new(1.0), high: new(float64(api.MaxPage))},
-	"query.from":  {low: new(0.0)},
-	"query.to":    {low: new(0.0)},
-	"query.status": {minItems: 1, enum: []any{
-		api.StatusActive, api.StatusExpired, api.StatusSuperseded, api.StatusDemoted,
-		api.StatusQuarantined, api.StatusForgotten, api.StatusErased,
-	}},
+	"query.limit":  {low: new(1.0), high: new(float64(api.MaxPage))},
+	"query.from":   {low: new(0.0)},
+	"query.to":     {low: new(0.0)},
+	"query.status": {minItems: 1, enum: strings.Fields("active expired superseded demoted quarantined forgotten erased")},
 }
 
 // constrain adds its limits to the schema of a request's field.
@@ -185,8 +180,8 @@ func constrain(s *huma.Schema, owner, name string) {
 		}
 		s = s.Items
 	}
-	if l.enum != nil {
-		s.Enum = l.enum
+	for _, value := range l.enum {
+		s.Enum = append(s.Enum, value)
 	}
 	switch {
 	case s.Type == huma.TypeInteger, s.Type == huma.TypeNumber:
