@@ -1,0 +1,1 @@
+go test -race -run Race .
