@@ -22,7 +22,7 @@ func (r *reader) readMem0(o object) {
 		Metadata   jsontext.Value            `json:"metadata"`
 		CreatedAt  jsontext.Value            `json:"created_at"`
 		Expiration string                    `json:"expiration_date"`
-		Rest       map[string]jsontext.Value `json:",inline"`
+		Rest       map[string]jsontext.Value `json:",embed"`
 	}
 	if !r.unmarshal(o, &m) {
 		return
