@@ -166,5 +166,8 @@ func (e *Engine) findToChange(t *txn, op api.Op, id string) (*store.Memory, erro
 	if err != nil {
 		return nil, err
 	}
-	return row, e.need(t.ctx, op, row.Space)
+	if err := e.need(t.ctx, op, row.Space); err != nil {
+		return nil, err
+	}
+	return row, t.lock(row.Space)
 }

@@ -74,6 +74,7 @@ func (t *txn) lock(names ...string) error {
 		if s.LogSize == 0 && name != systemSpace {
 			created = append(created, name)
 		}
+		t.follow(s)
 		t.spaces[name] = openSpace{Space: s}
 	}
 	for _, name := range created {
@@ -82,6 +83,15 @@ func (t *txn) lock(names ...string) error {
 		}
 	}
 	return nil
+}
+
+// follow dates the change after the last one in a space that it has just locked.
+// With many writers it may have waited for that one, whose clock may be ahead.
+func (t *txn) follow(s store.Space) {
+	if t.db.OneWriter() {
+		return
+	}
+	t.now = max(t.now, t.clock().UnixMicro(), s.ChangedAt+1)
 }
 
 func lockOrder(a, b string) int {
@@ -98,7 +108,7 @@ func lockOrder(a, b string) int {
 func (t *txn) edit(name string, fn func(*store.Space)) {
 	s := t.spaces[name]
 	fn(&s.Space)
-	s.changed = true
+	s.changed, s.ChangedAt = true, max(s.ChangedAt, t.now)
 	t.spaces[name] = s
 }
 

@@ -13,6 +13,7 @@ type Space struct {
 	LogSize    int64
 	LogEdge    []byte
 	Checkpoint []byte
+	ChangedAt  int64 // the time of the last change
 }
 
 // Seq returns the store-wide number of an index in the space's log. Seqs keep
@@ -22,10 +23,10 @@ func (s Space) Seq(index int64) int64 { return s.ID<<32 | index }
 // Index is the inverse of [Space.Seq].
 func Index(seq int64) int64 { return seq & MaxLog }
 
-const selectSpaces = `SELECT id, name, memories, dimensions, embedded, log_size, log_edge, checkpoint FROM spaces `
+const selectSpaces = `SELECT id, name, memories, dimensions, embedded, log_size, log_edge, checkpoint, changed_at FROM spaces `
 
 func readSpace(scan scanner) (s Space, err error) {
-	err = scan(&s.ID, &s.Name, &s.Memories, &s.Dimensions, &s.Embedded, &s.LogSize, &s.LogEdge, &s.Checkpoint)
+	err = scan(&s.ID, &s.Name, &s.Memories, &s.Dimensions, &s.Embedded, &s.LogSize, &s.LogEdge, &s.Checkpoint, &s.ChangedAt)
 	return s, err
 }
 
@@ -66,6 +67,6 @@ func (tx Tx) AddSpace(name string) (Space, error) {
 
 // SaveSpace stores a locked space's counters and the head of its log.
 func (tx Tx) SaveSpace(s Space) error {
-	return tx.conn.exec(`UPDATE spaces SET memories = ?, dimensions = ?, embedded = ?, log_size = ?, log_edge = ?, checkpoint = ? WHERE id = ?`,
-		s.Memories, s.Dimensions, s.Embedded, s.LogSize, s.LogEdge, s.Checkpoint, s.ID)
+	return tx.conn.exec(`UPDATE spaces SET memories = ?, dimensions = ?, embedded = ?, log_size = ?, log_edge = ?, checkpoint = ?, changed_at = ? WHERE id = ?`,
+		s.Memories, s.Dimensions, s.Embedded, s.LogSize, s.LogEdge, s.Checkpoint, s.ChangedAt, s.ID)
 }

@@ -15,7 +15,8 @@ CREATE TABLE spaces (
     embedded   INTEGER NOT NULL DEFAULT 0, -- vectors that the queue has added
     log_size   INTEGER NOT NULL DEFAULT 0,
     log_edge   BLOB,
-    checkpoint BLOB
+    checkpoint BLOB,
+    changed_at INTEGER NOT NULL DEFAULT 0  -- the time of the last change
 ) STRICT;
 
 CREATE TABLE log (
