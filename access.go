@@ -61,6 +61,12 @@ func (e *Engine) Enabled(op api.Op) error {
 	return nil
 }
 
+// Allowed returns the refusal that op meets in a space, from its switch or from
+// the caller's grants, or nil. It lets a front end explain a refusal beforehand.
+func (e *Engine) Allowed(ctx context.Context, op api.Op, space string) error {
+	return firstOf(e.Enabled(op), e.need(ctx, op, space))
+}
+
 func (e *Engine) needOwner() error {
 	if !e.caller.Owner {
 		return inSpace(systemSpace, api.Forbidden.Errorf("only the owner can do this; use the owner's key"))

@@ -63,10 +63,11 @@ func (e *Engine) History(ctx context.Context, id string, p api.Paging) (api.Page
 
 // Audit lists the entries of a space's log, oldest first.
 func (e *Engine) Audit(ctx context.Context, f api.AuditFilter) (api.Page[api.Entry], error) {
-	if err := checkOptionalName("action", f.Action); err != nil {
+	if err := firstOf(checkOptionalName("action", f.Action), checkRange("from", f.From, 0, math.MaxUint32)); err != nil {
 		return api.Page[api.Entry]{}, err
 	}
 	return e.entries(ctx, f.Paging, func(r store.Reader, from int64, limit int) ([]store.Entry, error) {
+		from = max(from, f.From)
 		s, err := e.auditSpace(ctx, r, f.Space)
 		if err != nil {
 			return nil, err

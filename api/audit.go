@@ -28,5 +28,6 @@ type AuditFilter struct {
 	Space  string `json:"space,omitzero"`
 	Memory string `json:"memory,omitzero"`
 	Action string `json:"action,omitzero"`
+	From   int64  `json:"from,omitzero" doc:"The least index to give."`
 	Paging
 }
