@@ -170,9 +170,9 @@ func (t *txn) importRecord(r *api.Record, rest []api.Record) error {
 			err = t.add(m, v.Vector, "import")
 			row.Seq = m.Seq
 		} else {
-			m.seal()
+			entry := api.Entry{Action: "import_version", Version: m.Number, HMAC: m.seal()}
 			m.sealVector("", v.Vector)
-			err = t.AddVersion(row.Seq, m.Version)
+			err = firstOf(t.log(row.Space, entry, &row), t.AddVersion(row.Seq, m.Version))
 		}
 		if err != nil {
 			return err
