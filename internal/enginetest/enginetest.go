@@ -8,7 +8,8 @@ import (
 	"github.com/lacuna/lacuna"
 )
 
-// Open opens the store in dir, new or not, and closes it when the test ends.
+// Open opens the store in dir, new or not, and checks and closes it when the
+// test ends. A test that damages its store on purpose closes it first.
 // Tests that hold on every database open their engine here. Those about the
 // folder's own files call [lacuna.Open].
 func Open(t testing.TB, dir string, opts ...lacuna.Option) *lacuna.Engine {
@@ -18,6 +19,7 @@ func Open(t testing.TB, dir string, opts ...lacuna.Option) *lacuna.Engine {
 		t.Fatalf("opening the store: %v", err)
 	}
 	t.Cleanup(func() {
+		checkIfOpen(t, e)
 		if err := e.Close(); err != nil {
 			t.Errorf("closing the store: %v", err)
 		}

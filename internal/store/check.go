@@ -1,6 +1,9 @@
 package store
 
-import "context"
+import (
+	"context"
+	"slices"
+)
 
 // EachMention calls fn for each memory and entry that are paired in a space's mentions.
 func (r Reader) EachMention(s Space, fn func(memory, entry int64)) error {
@@ -63,8 +66,8 @@ func (db *DB) Flaws(ctx context.Context) (flaws []string, err error) {
 		return nil, nil
 	}
 	err = db.Read(ctx, func(r Reader) error {
-		flaws, err = all(r, value[string], `SELECT integrity_check FROM pragma_integrity_check(10) WHERE integrity_check <> 'ok'`)
+		flaws, err = all(r, value[string], `PRAGMA integrity_check(10)`)
 		return err
 	})
-	return flaws, err
+	return slices.DeleteFunc(flaws, func(s string) bool { return s == "ok" }), err
 }
