@@ -8,6 +8,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/lacuna/lacuna/internal/servertest"
 	"github.com/lacuna/lacuna/internal/testenv"
 )
 
@@ -66,8 +67,8 @@ func TestReadmeFirstScreen(t *testing.T) {
 	if !ok || !built {
 		t.Fatalf("the README starts in a way that this test does not know:\n%s", blocks[:2])
 	}
-	wantAll(t, u.serve(strings.Fields(flags)...).stdout, `^owner key: \S{16,}\n`)
-	wantAll(t, u.shell("ln -s '"+binary+"' lacuna\n"+script),
+	wantAll(t, u.serve(strings.Fields(flags)...).Stdout, `^owner key: \S{16,}\n`)
+	wantAll(t, u.shell("ln -s '"+servertest.Binary(t)+"' lacuna\n"+script),
 		`Imported 10 memories`, `Ada: I am allergic to peanuts`,
 		`This erases 5 memories`, `└─ erase mem_\w+  Offsite menu`, `mentions mem_\w+  Ben: Then I will pick Ada up`,
 		`The receipt is genuine. Erased 5 memories`)
@@ -89,7 +90,7 @@ func TestRequestsGuide(t *testing.T) {
 		t.Errorf("left after the erasure:\n%s", left)
 	}
 
-	server.kill()
+	server.Kill()
 	if err := os.RemoveAll(filepath.Join(u.dir, "share")); err != nil {
 		t.Fatal(err)
 	}

@@ -14,6 +14,7 @@ import (
 	"testing"
 
 	"github.com/lacuna/lacuna/api"
+	"github.com/lacuna/lacuna/internal/servertest"
 )
 
 func TestEraseRefusesAPlanThatChangedWhileItAsked(t *testing.T) {
@@ -55,8 +56,8 @@ func TestEraseRefusesAPlanThatChangedWhileItAsked(t *testing.T) {
 func TestEraseNeverClaimsOrDeniesWhatItDoesNotKnow(t *testing.T) {
 	t.Parallel()
 	u := newUser(t)
-	u.env = append(u.env, "LACUNA_OWNER_KEY="+testOwnerKey)
-	target, err := url.Parse(u.serve("--enable-erasure").url)
+	u.env = append(u.env, "LACUNA_OWNER_KEY="+servertest.OwnerKey)
+	target, err := url.Parse(u.serve("--enable-erasure").URL)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -72,7 +73,7 @@ func TestEraseNeverClaimsOrDeniesWhatItDoesNotKnow(t *testing.T) {
 			return nil
 		}
 		front := httptest.NewServer(proxy)
-		_, err := u.try("erase", u.run("remember", "a secret"), "--yes", "--receipt", "receipt", "--url", front.URL, "--key", testOwnerKey)
+		_, err := u.try("erase", u.run("remember", "a secret"), "--yes", "--receipt", "receipt", "--url", front.URL, "--key", servertest.OwnerKey)
 		front.Close()
 		if err == nil {
 			t.Fatalf("with %s lost, it succeeded", lost)

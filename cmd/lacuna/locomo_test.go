@@ -57,7 +57,7 @@ func TestConversationFromImportToReceipt(t *testing.T) {
 		t.Errorf("erased %v and spared %v", e.Erased, e.Spared)
 	}
 	key := u.run("verifier-key")
-	server.kill()
+	server.Kill()
 	u.run("verify", "receipt", "--verifier-key", key)
 
 	// Package receipt tries every byte. This shows that the command passes them on untouched.

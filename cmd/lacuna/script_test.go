@@ -12,6 +12,7 @@ import (
 
 	"github.com/rogpeppe/go-internal/testscript"
 
+	"github.com/lacuna/lacuna/internal/servertest"
 	"github.com/lacuna/lacuna/internal/testenv"
 )
 
@@ -25,13 +26,15 @@ import (
 //
 // $EXAMPLE is examples/quickstart.jsonl, and $LACUNA_DATA is the folder store.
 func TestScripts(t *testing.T) {
+	binary := servertest.Binary(t)
 	testscript.Run(t, testscript.Params{
 		Dir: filepath.Join("testdata", "script"),
 		Setup: func(env *testscript.Env) error {
-			env.Vars = append(env.Vars, freshEnv(env.WorkDir)...)
+			env.Vars = append(env.Vars, servertest.Env(binary, env.WorkDir)...)
 			env.Setenv("LACUNA_DATA", filepath.Join(env.WorkDir, "store"))
+			env.Setenv("BINARY", binary)
 			env.Setenv("EXAMPLE", filepath.Join(testenv.Root(), "examples", "quickstart.jsonl"))
-			env.Values[serversKey{}] = new([]*process)
+			env.Values[serversKey{}] = new([]*servertest.Server)
 			return nil
 		},
 		Cmds: map[string]func(*testscript.TestScript, bool, []string){
@@ -53,7 +56,7 @@ func scriptExits(ts *testscript.TestScript, neg bool, args []string) {
 		ts.Fatalf("say which exit code is expected, with exits")
 	}
 	code := 0
-	err := ts.Exec(binary, args[1:]...)
+	err := ts.Exec(ts.Getenv("BINARY"), args[1:]...)
 	if exit, ok := errors.AsType[*exec.ExitError](err); ok {
 		code = exit.ExitCode()
 	} else {
@@ -73,28 +76,29 @@ func scriptCapture(ts *testscript.TestScript, _ bool, args []string) {
 }
 
 func scriptServe(ts *testscript.TestScript, _ bool, args []string) {
+	binary := ts.Getenv("BINARY")
 	cmd := exec.Command(binary, append([]string{"serve", "--listen", "127.0.0.1:0"}, args...)...)
-	cmd.Dir, cmd.Env = ts.MkAbs("."), freshEnv(ts.Getenv("WORK"))
+	cmd.Dir, cmd.Env = ts.MkAbs("."), servertest.Env(binary, ts.Getenv("WORK"))
 	for _, name := range []string{"LACUNA_DATA", "LACUNA_OWNER_KEY", "LACUNA_OWNER_KEY_FILE", "CONF_OVERRIDE_DIR", "PEER_KEY"} {
 		cmd.Env = append(cmd.Env, name+"="+ts.Getenv(name))
 	}
-	s, err := startServer(cmd)
+	s, err := servertest.Start(cmd)
 	ts.Check(err)
-	ts.Defer(s.kill)
-	servers := ts.Value(serversKey{}).(*[]*process)
+	ts.Defer(s.Kill)
+	servers := ts.Value(serversKey{}).(*[]*servertest.Server)
 	*servers = append(*servers, s)
-	ts.Setenv("URL", s.url)
-	fmt.Fprint(ts.Stdout(), s.stdout)
+	ts.Setenv("URL", s.URL)
+	fmt.Fprint(ts.Stdout(), s.Stdout)
 }
 
 func scriptHalt(ts *testscript.TestScript, _ bool, args []string) {
-	servers := ts.Value(serversKey{}).(*[]*process)
+	servers := ts.Value(serversKey{}).(*[]*servertest.Server)
 	s := (*servers)[len(*servers)-1]
 	*servers = (*servers)[:len(*servers)-1]
 	if len(args) > 0 || os.PathSeparator == '\\' { // Windows has no SIGTERM to send
-		s.kill()
+		s.Kill()
 	} else {
-		ts.Check(s.stop())
+		ts.Check(s.Stop())
 	}
-	fmt.Fprint(ts.Stderr(), s.stderr.String())
+	fmt.Fprint(ts.Stderr(), s.Log.String())
 }

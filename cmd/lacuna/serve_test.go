@@ -20,10 +20,9 @@ import (
 	"github.com/lacuna/lacuna/api"
 	"github.com/lacuna/lacuna/client"
 	"github.com/lacuna/lacuna/internal/embed"
+	"github.com/lacuna/lacuna/internal/servertest"
 	"github.com/lacuna/lacuna/internal/testenv"
 )
-
-const testOwnerKey = "a-key-for-tests-only"
 
 func TestSIGTERMAnswersTheRequestUnderWay(t *testing.T) {
 	if runtime.GOOS == "windows" {
@@ -31,9 +30,9 @@ func TestSIGTERMAnswersTheRequestUnderWay(t *testing.T) {
 	}
 	t.Parallel()
 	u := newUser(t)
-	u.env = append(u.env, "LACUNA_OWNER_KEY="+testOwnerKey)
+	u.env = append(u.env, "LACUNA_OWNER_KEY="+servertest.OwnerKey)
 	s := u.serve()
-	address := strings.TrimPrefix(s.url, "http://")
+	address := strings.TrimPrefix(s.URL, "http://")
 	conn, err := net.Dial("tcp", address)
 	if err != nil {
 		t.Fatal(err)
@@ -51,9 +50,9 @@ func TestSIGTERMAnswersTheRequestUnderWay(t *testing.T) {
 
 	const body = `{"text":"the last word"}`
 	fmt.Fprintf(conn, "POST /v1/memories HTTP/1.1\r\nHost: %s\r\nAuthorization: Bearer %s\r\nContent-Type: application/json\r\nExpect: 100-continue\r\nContent-Length: %d\r\n\r\n",
-		address, testOwnerKey, len(body))
+		address, servertest.OwnerKey, len(body))
 	wantStatus(http.StatusContinue)
-	if err := s.cmd.Process.Signal(syscall.SIGTERM); err != nil {
+	if err := s.Cmd.Process.Signal(syscall.SIGTERM); err != nil {
 		t.Fatal(err)
 	}
 	for { // until it has stopped listening
@@ -66,7 +65,7 @@ func TestSIGTERMAnswersTheRequestUnderWay(t *testing.T) {
 	}
 	fmt.Fprint(conn, body)
 	wantStatus(http.StatusCreated)
-	if err := s.cmd.Wait(); err != nil {
+	if err := s.Cmd.Wait(); err != nil {
 		t.Fatal(err)
 	}
 	wantAll(t, u.run("list"), "the last word")
@@ -85,11 +84,11 @@ func TestTLS(t *testing.T) {
 	u.write("key.pem", string(pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: key})))
 
 	s := u.serve("--tls-cert", "cert.pem", "--tls-key", "key.pem")
-	wantAll(t, s.url, `^https://127\.0\.0\.1:\d+$`)
-	if h, err := client.New(s.url, "", client.WithHTTPClient(donor.Client())).Health(t.Context()); err != nil || h.Status != "ok" {
+	wantAll(t, s.URL, `^https://127\.0\.0\.1:\d+$`)
+	if h, err := client.New(s.URL, "", client.WithHTTPClient(donor.Client())).Health(t.Context()); err != nil || h.Status != "ok" {
 		t.Errorf("got %+v, %v", h, err)
 	}
-	if _, err := u.try("list", "--url", s.url); err == nil || !strings.Contains(err.Error(), "certificate") {
+	if _, err := u.try("list", "--url", s.URL); err == nil || !strings.Contains(err.Error(), "certificate") {
 		t.Errorf("with a certificate that nobody vouches for: %v", err)
 	}
 }
@@ -106,9 +105,9 @@ func TestOnlyPlainHTTPBeyondLoopbackIsExposed(t *testing.T) {
 func TestRateLimitSetting(t *testing.T) {
 	t.Parallel()
 	u := newUser(t)
-	u.env = append(u.env, "LACUNA_OWNER_KEY="+testOwnerKey)
+	u.env = append(u.env, "LACUNA_OWNER_KEY="+servertest.OwnerKey)
 	u.write("store/conf/settings.yaml", "server: {rate_limit: 0.001, rate_burst: 2}")
-	c := client.New(u.serve("--data", "store").url, testOwnerKey, client.WithRetries(0))
+	c := client.New(u.serve("--data", "store").URL, servertest.OwnerKey, client.WithRetries(0))
 	var got []string
 	for range 3 {
 		_, err := c.Caller(t.Context())
@@ -131,7 +130,7 @@ func TestManyCommandsShareAFolderWhileAServerComesAndGoes(t *testing.T) {
 			}
 		})
 	}
-	u.serve().kill()
+	u.serve().Kill()
 	wg.Wait()
 	if n := len(decode[api.Page[api.Memory]](u, "list").Items); n != writers*each {
 		t.Errorf("%d memories are stored, want %d", n, writers*each)
