@@ -58,6 +58,7 @@ func (k *killer) torment(times int) {
 		s := servertest.Serve(k, dir)
 		starting := time.Since(began)
 		k.verify(s.Client(), writers)
+		k.run("check", "--data", dir)
 		if round == times {
 			s.Kill()
 			break

@@ -124,17 +124,22 @@ func (r *reader) err() error {
 // Read parses and checks a file. Each line of its error names a line of the file.
 func Read(data []byte, o Options) (*File, error) {
 	r := &reader{Options: o}
-	if text := r.decode(data); len(r.faults) == 0 {
-		if isJSON(o.Name, text) {
-			r.readJSON(text)
-		} else {
-			r.readCSV(text)
-		}
+	switch text := r.decode(data); {
+	case len(r.faults) > 0:
+	case bytes.HasPrefix(text, []byte("```")):
+		r.faultf(place{line: 1}, "this is a Markdown code fence; remove it, and the one at the end")
+	case isJSON(o.Name, text):
+		r.readJSON(text)
+	default:
+		r.readCSV(text)
 	}
 	r.readTimes()
 	r.check()
 	if err := r.err(); err != nil {
 		return nil, err
+	}
+	if r.file.Len() == 0 {
+		r.notef("the file holds no memories")
 	}
 	return &r.file, nil
 }
@@ -154,8 +159,12 @@ func (r *reader) decode(data []byte) []byte {
 	n := 0
 	for line := range bytes.Lines(text) {
 		n++
-		if !utf8.Valid(line) || bytes.IndexByte(line, 0) >= 0 || fromUTF16 && bytes.ContainsRune(line, utf8.RuneError) {
+		if !utf8.Valid(line) || fromUTF16 && bytes.ContainsRune(line, utf8.RuneError) {
 			r.faultf(place{line: n}, `this is not text in UTF-8, or in UTF-16 with a byte-order mark; save the file as UTF-8 (in a spreadsheet, as "CSV UTF-8")`)
+			break
+		}
+		if bytes.IndexByte(line, 0) >= 0 {
+			r.faultf(place{line: n}, "this holds a NUL byte; remove it, or if the file is UTF-16 with no byte-order mark, save it as UTF-8")
 			break
 		}
 	}
@@ -163,14 +172,16 @@ func (r *reader) decode(data []byte) []byte {
 }
 
 func isJSON(name string, text []byte) bool {
+	if text = bytes.TrimSpace(text); len(text) == 0 {
+		return true
+	}
 	switch strings.ToLower(filepath.Ext(name)) {
 	case ".json", ".jsonl", ".ndjson":
 		return true
 	case ".csv", ".tsv":
 		return false
 	}
-	text = bytes.TrimSpace(text)
-	return len(text) == 0 || text[0] == '{' || text[0] == '['
+	return text[0] == '{' || text[0] == '['
 }
 
 // quote shows a value of the file in a message.

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"reflect"
+	"slices"
 	"strings"
 
 	"github.com/go-json-experiment/json"
@@ -147,12 +148,31 @@ func (s *splitter) syntax(at place, err error) {
 	case !ok:
 		s.faultf(at, "this is not valid JSON: %v", err)
 	default:
-		where := ""
-		if line := 1 + bytes.Count(s.text[:min(int(bad.ByteOffset), len(s.text))], []byte("\n")); line > at.line {
+		where, offset := "", min(int(bad.ByteOffset), len(s.text))
+		if line := 1 + bytes.Count(s.text[:offset], []byte("\n")); line > at.line {
 			where = fmt.Sprintf(", found on line %d", line)
 		}
-		s.faultf(at, "this is not valid JSON: %v%s", bad.Err, where)
+		s.faultf(at, "this is not valid JSON: %v%s%s", bad.Err, where, habit(s.text, offset))
 	}
+}
+
+// habit names the habit from another language that JSON trips over at offset.
+func habit(text []byte, offset int) string {
+	before, rest := bytes.TrimSpace(text[:offset]), bytes.TrimLeft(text[offset:], ", \t\r\n")
+	starts := func(words ...string) bool {
+		return slices.ContainsFunc(words, func(word string) bool { return bytes.HasPrefix(rest, []byte(word)) })
+	}
+	switch {
+	case starts("/", "#"):
+		return "; JSON has no comments"
+	case starts("NaN", "Infinity"):
+		return "; JSON has no NaN or Infinity, so write null"
+	case starts("'", "None", "True", "False"):
+		return "; this looks like Python's print, so write the file with json.dump"
+	case starts("]", "}") && (text[offset] == ',' || bytes.HasSuffix(before, []byte(","))):
+		return "; remove the comma before the closing bracket"
+	}
+	return ""
 }
 
 // unmarshal decodes o into v, refusing unknown fields, and reports whether it could.

@@ -95,6 +95,13 @@ func TestFaultsNameTheirLine(t *testing.T) {
 		{ok + "\n\n" + `{"text":" "}`, `^line 4: .*text`},
 		{ok + `"text"`, `^line 2: a memory must be a JSON object`},
 		{ok + `{"text":"x"` + "\n" + ok, `^line 2: this is not valid JSON.*line 3`},
+		{ok + `{"text":"x",}`, `^line 2: .*remove the comma`},
+		{`[{"text":"x"} ,` + "\n]", `^line 2, item 2: .*remove the comma`},
+		{ok + `{"text":"x","importance":NaN}`, `^line 2: .*write null`},
+		{ok + `{'text': 'x'}`, `^line 2: .*json.dump`},
+		{ok + "// a remark", `^line 2: .*no comments`},
+		{"```json\n" + ok + "```", `^line 1: this is a Markdown code fence`},
+		{"text\nx\x00", `^line 2: this holds a NUL byte`},
 		{ok + `{"text":"cut sh`, `^line 2: .*cut short`},
 		{`[{"text":"x"}`, `^line 1, item 2: .*cut short`},
 		{`[{"text":"x"},{"text":""}]`, `^line 1, item 2: .*text`},
@@ -135,6 +142,14 @@ func TestFaultsNameTheirLine(t *testing.T) {
 		_, err := Read([]byte(c.content), Options{})
 		if !regexp.MustCompile(c.want).MatchString(fmt.Sprint(err)) {
 			t.Errorf("%.120q\n got %v\nwant %s", c.content, err, c.want)
+		}
+	}
+}
+
+func TestAFileWithNoMemoriesSaysSo(t *testing.T) {
+	for name, content := range map[string]string{"a.jsonl": "", "a.json": "[]", "a.csv": "\n", "b.csv": "text,kind\n"} {
+		if f, err := Read([]byte(content), Options{Name: name}); err != nil || fmt.Sprint(f.Notes) != "[the file holds no memories]" {
+			t.Errorf("%s: %+v, %v", name, f, err)
 		}
 	}
 }
