@@ -5,6 +5,9 @@ import (
 	"crypto/hmac"
 	"time"
 
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+
 	"github.com/lacuna/lacuna/api"
 	"github.com/lacuna/lacuna/internal/keyring"
 	"github.com/lacuna/lacuna/internal/store"
@@ -40,7 +43,7 @@ func (e *Engine) changeIn(ctx context.Context, company company, op string, reque
 	if key := api.IdempotencyKey(ctx); len(key) > maxIdempotencyKey {
 		return api.Invalid.Errorf("Idempotency-Key is over %d bytes", maxIdempotencyKey)
 	} else if key != "" {
-		id, digest = hash([]byte(e.caller.ID+"\x00"+key)), hash(encode(request))
+		id, digest = hash([]byte(e.caller.ID+"\x00"+key)), hash(encode(request, packedVectors))
 	}
 	var d done
 	err := e.commit(ctx, e.caller.Name, company, func(t *txn) error {
@@ -59,6 +62,11 @@ func (e *Engine) changeIn(ctx context.Context, company company, op string, reque
 	})
 	return firstOf(err, d.refusal)
 }
+
+// packedVectors spares a fingerprint the spelling of each number, which takes longer than storing it.
+var packedVectors = json.WithMarshalers(json.MarshalToFunc(func(enc *jsontext.Encoder, v []float32) error {
+	return json.MarshalEncode(enc, pack(v))
+}))
 
 var errKeyReused = api.IdempotencyConflict.Errorf("this Idempotency-Key was used for another request; use a new key for each change")
 

@@ -11,6 +11,7 @@ import (
 
 	"github.com/lacuna/lacuna/api"
 	"github.com/lacuna/lacuna/internal/index"
+	"github.com/lacuna/lacuna/internal/keyring"
 	"github.com/lacuna/lacuna/internal/store"
 )
 
@@ -115,16 +116,25 @@ func (r *recall) run(ctx context.Context) error {
 		hits = slices.DeleteFunc(hits[:min(want, len(hits))], func(h index.Hit) bool {
 			return r.MinScore != nil && h.Score < *r.MinScore
 		})
-		err := r.db.View(ctx, func(reader store.Reader) error { return r.fetch(ctx, reader, use.spaces, hits) })
+		err := r.db.Read(ctx, func(reader store.Reader) error { return r.fetch(ctx, reader, use.spaces, hits, false) })
+		if errors.Is(err, errNeedsSnapshot) {
+			err = r.db.View(ctx, func(reader store.Reader) error { return r.fetch(ctx, reader, use.spaces, hits, true) })
+		}
 		if err != nil || len(r.results) == r.limit || len(hits) < want {
 			return err
 		}
 	}
 }
 
+var errNeedsSnapshot = errors.New("the hits take more than one statement to read")
+
 // fetch reads the hits from one snapshot, and checks each for itself: the
 // index only proposes, and nothing that has left recall gets past here.
-func (r *recall) fetch(ctx context.Context, reader store.Reader, spaces []store.Space, hits []index.Hit) error {
+// Most recalls take one statement, which is a snapshot of its own.
+func (r *recall) fetch(ctx context.Context, reader store.Reader, spaces []store.Space, hits []index.Hit, inSnapshot bool) error {
+	if !inSnapshot && (r.when.asOf || len(hits) > fetchSize) {
+		return errNeedsSnapshot
+	}
 	r.results = make([]api.Result, 0, min(r.limit, len(hits)))
 	for hits := range slices.Chunk(hits, fetchSize) {
 		if len(r.results) == r.limit {
@@ -134,12 +144,21 @@ func (r *recall) fetch(ctx context.Context, reader store.Reader, spaces []store.
 		for i, h := range hits {
 			seqs[i] = spaces[h.Index].Seq(int64(h.Pos))
 		}
-		rows, err := reader.MemoriesAt(seqs, false)
+		rows, corrected, err := reader.Hits(seqs)
+		if err != nil {
+			return err
+		} else if corrected && !inSnapshot {
+			return errNeedsSnapshot
+		}
+		keys, err := r.keysOf(ctx, rows)
 		if err != nil {
 			return err
 		}
 		for i := 0; i < len(hits) && len(r.results) < r.limit; i++ {
-			err := r.admit(ctx, reader, rowAt(rows, seqs[i]), hits[i])
+			err := errStale
+			if at := slices.IndexFunc(rows, func(row store.Memory) bool { return row.Seq == seqs[i] }); at >= 0 {
+				err = r.admit(ctx, reader, &rows[at], keys[at], hits[i])
+			}
 			if err != nil && !errors.Is(err, api.Damaged) && (!errors.Is(err, errStale) || r.tries <= strictTries) {
 				return err
 			}
@@ -150,6 +169,9 @@ func (r *recall) fetch(ctx context.Context, reader store.Reader, spaces []store.
 			return cmp.Or(cmp.Compare(b.Score, a.Score), a.Memory.CreatedAt.Compare(b.Memory.CreatedAt.Time))
 		})
 	}
+	if !inSnapshot {
+		return nil
+	}
 	memories := make([]*api.Memory, len(r.results))
 	for i := range r.results {
 		memories[i] = &r.results[i].Memory
@@ -157,7 +179,7 @@ func (r *recall) fetch(ctx context.Context, reader store.Reader, spaces []store.
 	return r.attachCorrections(ctx, reader, r.when, memories...)
 }
 
-func (r *recall) admit(ctx context.Context, reader store.Reader, row *store.Memory, hit index.Hit) error {
+func (r *recall) admit(ctx context.Context, reader store.Reader, row *store.Memory, key keyring.Key, hit index.Hit) error {
 	if !alive(row) {
 		return errStale
 	}
@@ -166,7 +188,7 @@ func (r *recall) admit(ctx context.Context, reader store.Reader, row *store.Memo
 	} else if !ok || statusOf(row, r.when.at) != api.StatusActive {
 		return errStale
 	}
-	m, err := r.unseal(ctx, row)
+	m, err := r.open(row, key)
 	if err != nil {
 		return err
 	} else if !m.passes(r.filter) {

@@ -62,11 +62,15 @@ func (m *memory) sealVector(model string, v []float32) {
 	if v == nil {
 		return
 	}
-	plain := make([]byte, 4*len(v))
+	m.Model, m.Vector = model, m.key.Seal(m.place("vector/"+model), pack(v))
+}
+
+func pack(v []float32) []byte {
+	packed := make([]byte, 4*len(v))
 	for i, x := range v {
-		binary.LittleEndian.PutUint32(plain[4*i:], math.Float32bits(x))
+		binary.LittleEndian.PutUint32(packed[4*i:], math.Float32bits(x))
 	}
-	m.Model, m.Vector = model, m.key.Seal(m.place("vector/"+model), plain)
+	return packed
 }
 
 // vector returns this version's vector, or nil.

@@ -43,6 +43,7 @@ var transport = func() http.RoundTripper {
 	}
 	t := standard.Clone()
 	t.MaxIdleConnsPerHost = t.MaxIdleConns
+	t.WriteBufferSize, t.ReadBufferSize = 32<<10, 32<<10 // a vector goes, and ten memories come, in one system call
 	return t
 }()
 

@@ -145,6 +145,19 @@ func (r Reader) MemoriesAt(seqs []int64, vectors bool) ([]Memory, error) {
 	return all(r, readMemory, selectMemories+`WHERE m.seq = ANY(?) ORDER BY m.seq`, seqs)
 }
 
+// Hits returns the memories with these seqs, in order of seq, and whether any has a correction.
+func (r Reader) Hits(seqs []int64) (rows []Memory, corrected bool, err error) {
+	rows = make([]Memory, 0, len(seqs))
+	err = r.conn.query(`SELECT `+memoryColumns+`, EXISTS (SELECT 1 FROM ties WHERE origin = m.id AND kind = 'corrects')
+		FROM memories m WHERE m.seq = ANY(?) ORDER BY m.seq`, []any{seqs}, func(scan scanner) error {
+		var this bool
+		m, err := readMemory(func(dest ...any) error { return scan(append(dest, &this)...) })
+		rows, corrected = append(rows, m), corrected || this
+		return err
+	})
+	return rows, corrected, err
+}
+
 // pageBytes bounds the content that one page of a scan holds.
 const pageBytes = 4 << 20
 
