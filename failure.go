@@ -41,7 +41,7 @@ func failure(err error) error {
 
 // commitFailure is for a commit that failed, which may have reached the disk all the same.
 func commitFailure(err error) error {
-	if isFull(err) {
+	if isFull(err) || errors.Is(err, store.ErrRolledBack) {
 		return failure(err)
 	}
 	return api.Internal.Errorf("the change may or may not have been made; send it again with the same Idempotency-Key: %w", err)

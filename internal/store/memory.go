@@ -169,6 +169,11 @@ func (r Reader) Page(from, to int64, vectors bool) (page []Memory, next int64, e
 	if vectors {
 		query = selectWithVectors + `WHERE m.seq >= ? AND m.seq < ? ORDER BY m.seq`
 	}
+	if c, ok := r.conn.(*postgresConn); ok && to-from > 16 {
+		if to, err = c.pageEnd(from, to); err != nil {
+			return nil, from, err
+		}
+	}
 	size := 0
 	page = make([]Memory, 0, min(to-from, 1024))
 	err = r.conn.query(query, []any{from, to}, func(scan scanner) error {

@@ -75,3 +75,34 @@ func (tx Tx) RemoveLink(id string) error { return tx.conn.exec(`DELETE FROM link
 func (tx Tx) RemoveRequests(then int64) error {
 	return tx.conn.exec(`DELETE FROM idempotency WHERE created_at < ?`, then)
 }
+
+// RemoveNodes removes nodes that have stopped, and the evictions that no erasure waits for.
+func (tx Tx) RemoveNodes(ids []string) error {
+	if err := tx.conn.exec(`DELETE FROM nodes WHERE id = ANY(?)`, ids); err != nil {
+		return err
+	}
+	return tx.conn.exec(`DELETE FROM evictions WHERE NOT EXISTS (SELECT 1 FROM erasures WHERE id = evictions.erasure AND completed_at = 0)`)
+}
+
+// Mark puts a mark that names cause in the place of each key, be that key known
+// or not. An earlier mark stays. The ids must differ from each other.
+func (k Keys) Mark(ids [][]byte, cause string) error {
+	return k.r.conn.exec(`INSERT INTO keys (id, destroyed_by) SELECT unnest(CAST(? AS BYTEA[])), ?
+		ON CONFLICT (id) DO UPDATE SET space_key = NULL, wrapped = NULL, destroyed_by = excluded.destroyed_by WHERE keys.destroyed_by = ''`, ids, cause)
+}
+
+// Rewrap puts keys under another key of their space.
+func (k Keys) Rewrap(spaceKey int64, ids, wrapped [][]byte) error {
+	return k.r.conn.exec(`UPDATE keys SET space_key = ?, wrapped = given.wrapped
+		FROM unnest(CAST(? AS BYTEA[]), CAST(? AS BYTEA[])) AS given (id, wrapped) WHERE keys.id = given.id AND keys.destroyed_by = ''`, spaceKey, ids, wrapped)
+}
+
+// RewrapSpaceKey puts a space's key under another root.
+func (k Keys) RewrapSpaceKey(s SpaceKey) error {
+	return k.r.conn.exec(`UPDATE space_keys SET root = ?, wrapped = ? WHERE id = ?`, s.Root, s.Wrapped, s.ID)
+}
+
+// RemoveSpaceKey removes a space's key, unless it still wraps a key.
+func (k Keys) RemoveSpaceKey(id int64) error {
+	return k.r.conn.exec(`DELETE FROM space_keys WHERE id = ? AND NOT EXISTS (SELECT 1 FROM keys WHERE space_key = ?)`, id, id)
+}

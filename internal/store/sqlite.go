@@ -6,7 +6,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io/fs"
 	"net/url"
 	"os"
 	"path/filepath"
@@ -57,10 +56,8 @@ func OpenSQLite(path string) (*DB, error) {
 
 func (s *sqliteDB) oneWriter() bool { return true }
 
-func (s *sqliteDB) migrator() (*goose.Provider, error) {
-	return newMigrator("sqlite", func(dir fs.FS) (*goose.Provider, error) {
-		return goose.NewProvider(goose.DialectSQLite3, s.db, dir, goose.WithDisableGlobalRegistry(true))
-	})
+func (s *sqliteDB) migrate(_ context.Context, fn func(*goose.Provider) error) error {
+	return withMigrator(goose.DialectSQLite3, s.db, "sqlite", fn)
 }
 
 func (s *sqliteDB) take(ctx context.Context, pool chan *sqliteConn) (*sqliteConn, error) {

@@ -6,6 +6,7 @@ package store
 
 import (
 	"context"
+	"database/sql"
 	"embed"
 	"errors"
 	"fmt"
@@ -25,6 +26,8 @@ var (
 	ErrFull    = errors.New("the disk is full")
 	ErrDamaged = errors.New("the database is damaged")
 	ErrBusy    = errors.New("the database is busy")
+	// ErrRolledBack is on a failed commit that is known to have changed nothing.
+	ErrRolledBack = errors.New("the database refused the change")
 )
 
 // mode is what a connection is wanted for.
@@ -33,6 +36,7 @@ type mode int
 const (
 	statement mode = iota // reads that need no common snapshot
 	snapshot              // reads of one snapshot
+	aside                 // a node's own statements, which wait for no lock and no other connection
 	shared                // a write, under the store-wide lock with other writes
 	exclusive             // a write, alone under the store-wide lock
 )
@@ -40,7 +44,8 @@ const (
 // dialect is a database.
 type dialect interface {
 	begin(ctx context.Context, m mode) (conn, error)
-	migrator() (*goose.Provider, error)
+	// migrate runs fn, while no other process migrates.
+	migrate(ctx context.Context, fn func(*goose.Provider) error) error
 	// scrub removes what the database's own files still hold of removed rows, as far as it can.
 	scrub(ctx context.Context) error
 	// oneWriter reports whether transactions that write run one at a time.
@@ -70,21 +75,24 @@ type Reader struct{ conn conn }
 // Tx is a transaction that writes.
 type Tx struct{ Reader }
 
-func newMigrator(dir string, open func(fs.FS) (*goose.Provider, error)) (*goose.Provider, error) {
+func withMigrator(kind goose.Dialect, db *sql.DB, dir string, fn func(*goose.Provider) error) error {
 	sub, err := fs.Sub(migrations, "migrations/"+dir)
 	if err != nil {
-		return nil, err
+		return err
 	}
-	return open(sub)
+	m, err := goose.NewProvider(kind, db, sub, goose.WithDisableGlobalRegistry(true))
+	if err != nil {
+		return err
+	}
+	return fn(m)
 }
 
 // Format returns the store's format, 0 for a new one. It refuses a newer one than [Format].
-func (db *DB) Format(ctx context.Context) (int64, error) {
-	m, err := db.dialect.migrator()
-	if err != nil {
-		return 0, err
-	}
-	format, err := m.GetDBVersion(ctx)
+func (db *DB) Format(ctx context.Context) (format int64, err error) {
+	err = db.dialect.migrate(ctx, func(m *goose.Provider) error {
+		format, err = m.GetDBVersion(ctx)
+		return err
+	})
 	if err == nil && format > Format {
 		err = fmt.Errorf("the store has format %d, and this lacuna reads formats up to %d; run a newer lacuna", format, Format)
 	}
@@ -93,11 +101,10 @@ func (db *DB) Format(ctx context.Context) (int64, error) {
 
 // Migrate brings the store to [Format].
 func (db *DB) Migrate(ctx context.Context) error {
-	m, err := db.dialect.migrator()
-	if err == nil {
-		_, err = m.Up(ctx)
-	}
-	return err
+	return db.dialect.migrate(ctx, func(m *goose.Provider) error {
+		_, err := m.Up(ctx)
+		return err
+	})
 }
 
 // Close closes the store.
@@ -147,7 +154,8 @@ func (db *DB) run(ctx context.Context, m mode, fn func(Reader) error) (err error
 }
 
 // Attempt runs fn and undoes its writes if it fails. The first result is fn's
-// error; after the second, the whole transaction is lost.
+// error; after the second, the whole transaction is lost. It is for a database
+// with one writer, where a statement fails at once.
 func (tx Tx) Attempt(fn func() error) (failed, fatal error) {
 	if err := tx.conn.exec(`SAVEPOINT attempt`); err != nil {
 		return nil, err

@@ -1,0 +1,101 @@
+package keydb
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/lacuna/lacuna/internal/keyring"
+	"github.com/lacuna/lacuna/internal/store"
+)
+
+// Destroy puts a mark that names by in the place of each key. It is the only
+// function here that destroys keys, and it can be repeated. Old copies of them
+// last until [Ring.Lingers] says otherwise.
+func (r *Ring) Destroy(ctx context.Context, by string, ids ...keyring.ID) error {
+	if len(ids) == 0 {
+		return nil
+	}
+	all := raw(ids)
+	slices.SortFunc(all, bytes.Compare)
+	all = slices.CompactFunc(all, bytes.Equal)
+
+	// Every node finishes every erasure, and all but the first need no lock.
+	var left remains
+	find := func(k store.Keys) (err error) {
+		left, err = remainsOf(k, by, all)
+		return err
+	}
+	err := r.read(ctx, find)
+	if err == nil && !left.none() {
+		err = r.alone(ctx, func(k store.Keys) error {
+			if err := find(k); err != nil || left.none() {
+				return err
+			}
+			if err := k.Mark(all, by); err != nil {
+				return err
+			}
+			// A key that is unknown here may be in a newer copy of the keyring, under any space's key.
+			if err := k.Taint(slices.Collect(maps.Keys(left.spaces)), left.unknown); err != nil {
+				return err
+			}
+			return k.AddDestruction(by)
+		})
+	}
+	if err != nil {
+		return fmt.Errorf("destroying keys: %w", err)
+	}
+	return nil
+}
+
+// remains is what is left to do of a destruction.
+type remains struct {
+	spaces              map[string]bool // of the keys that are still there
+	unknown, unrecorded bool
+}
+
+func (l remains) none() bool { return len(l.spaces) == 0 && !l.unknown && !l.unrecorded }
+
+func remainsOf(k store.Keys, by string, ids [][]byte) (remains, error) {
+	rows, err := k.Lookup(ids)
+	if err != nil {
+		return remains{}, err
+	}
+	left := remains{spaces: map[string]bool{}, unknown: len(rows) < len(ids)}
+	for _, row := range rows {
+		if row.Wrapped != nil || row.DestroyedBy == "" {
+			left.spaces[row.Under.Space] = true
+		}
+	}
+	root, err := k.RootOf(by)
+	left.unrecorded = root == nil
+	return left, err
+}
+
+// Lingers returns until when, on this schedule, old copies of the keys that by
+// destroyed can be opened, or 0 if they no longer can. That time is never past.
+func (r *Ring) Lingers(ctx context.Context, by string, s Schedule) (until int64, err error) {
+	err = r.read(ctx, func(k store.Keys) error {
+		root, err := k.RootOf(by)
+		if root != nil && !root.Destroyed {
+			until = s.end(*root, r.now())
+		}
+		return err
+	})
+	return until, err
+}
+
+// WouldLinger is [Ring.Lingers] for keys that are destroyed now.
+func (r *Ring) WouldLinger(ctx context.Context, s Schedule) (until int64, err error) {
+	err = r.read(ctx, func(k store.Keys) error {
+		root, err := k.NewestRoot()
+		if root == nil {
+			return orDamaged(err)
+		}
+		until = s.end(*root, r.now())
+		return nil
+	})
+	return until, err
+}

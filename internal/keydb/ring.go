@@ -1,0 +1,222 @@
+// Package keydb is the keyring of a cluster, in a PostgreSQL database of its own.
+//
+// PostgreSQL cannot destroy anything: an overwritten row lingers in its files,
+// its WAL and its backups. So a memory's key is wrapped under a key of its
+// space, and that under a root. Destroying a key taints the keys of its space,
+// and a tainted key never goes under a newer root. Once the roots of its time
+// are destroyed, no copy of the database opens it.
+//
+// No node keeps a memory's key in RAM once it has been used, so every node sees
+// a destruction at once.
+package keydb
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"sync"
+
+	"github.com/lacuna/lacuna/internal/keyring"
+	"github.com/lacuna/lacuna/internal/rootkey"
+	"github.com/lacuna/lacuna/internal/store"
+)
+
+// Ring is one node's hold on the keyring. Adding keys takes the database's
+// store-wide lock shared; destroying them, and each step of a rotation, takes it alone.
+type Ring struct {
+	db   *store.DB
+	root rootkey.Root
+	now  func() int64
+
+	roots sync.Map // the unwrapped keys of roots, by version
+
+	mu     sync.Mutex
+	spares map[string]*spares // by space
+}
+
+// New returns the keyring in db, which is from [store.OpenKeyring]. now gives Unix microseconds.
+func New(db *store.DB, root rootkey.Root, now func() int64) *Ring {
+	return &Ring{db: db, root: root, now: now, spares: map[string]*spares{}}
+}
+
+func (r *Ring) read(ctx context.Context, fn func(store.Keys) error) error {
+	return r.db.Read(ctx, func(reader store.Reader) error { return fn(reader.Keys()) })
+}
+
+func (r *Ring) alone(ctx context.Context, fn func(store.Keys) error) error {
+	return r.db.Write(ctx, true, func(tx store.Tx) error { return fn(tx.Keys()) })
+}
+
+// The places to which wrapped keys are bound.
+const (
+	signingPlace = "signing"
+	memoryPlace  = "key"
+	spacePlace   = "space/"
+)
+
+const metaClaimed = "root_claimed"
+
+// Create gives an empty keyring its first root and this signing key. One that has them stays as it is.
+func (r *Ring) Create(ctx context.Context, signing string) error {
+	// Rotation destroys old versions, so a root key serves one store. The claim
+	// tells a first start that was cut off from a root key that is another's.
+	err := r.db.Write(ctx, true, func(tx store.Tx) error {
+		if claimed, err := tx.Meta(metaClaimed); claimed != "" || err != nil {
+			return err
+		}
+		if used, err := r.root.Used(ctx); err != nil {
+			return fmt.Errorf("the root key: %w", err)
+		} else if used {
+			return errors.New("the keyring database is new and the root key is not; a rotation would destroy what another store needs, so give this one a root key of its own")
+		}
+		return tx.SetMeta(metaClaimed, "true")
+	})
+	if err != nil {
+		return err
+	}
+	return r.alone(ctx, func(k store.Keys) error {
+		if first, err := k.NewestRoot(); first != nil || err != nil {
+			return err
+		}
+		root, err := r.newRoot(ctx, signing)
+		if err != nil {
+			return err
+		}
+		return k.AddRoot(root)
+	})
+}
+
+func (r *Ring) newRoot(ctx context.Context, signing string) (root store.Root, err error) {
+	var secret [32]byte
+	rand.Read(secret[:])
+	root = store.Root{Signing: keyring.KeyOf(secret).Seal(signingPlace, []byte(signing)), CreatedAt: r.now()}
+	if root.Version, root.Wrapped, err = r.root.Add(ctx, secret[:]); err != nil {
+		return root, fmt.Errorf("the root key: %w", err)
+	}
+	// Nothing goes under a root that has not been read back.
+	_, err = r.unwrapRoot(ctx, &root)
+	return root, err
+}
+
+var errNoRoot = errors.New("the root key does not open the keyring")
+
+// unwrapRoot asks the root key, whatever is in RAM.
+func (r *Ring) unwrapRoot(ctx context.Context, root *store.Root) (keyring.Key, error) {
+	if root == nil {
+		return keyring.Key{}, fmt.Errorf("a root is missing from the keyring: %w", store.ErrDamaged)
+	}
+	secret, err := r.root.Unwrap(ctx, root.Version, root.Wrapped)
+	if err == nil && len(secret) != 32 {
+		err = keyring.ErrSeal
+	}
+	if err != nil {
+		return keyring.Key{}, fmt.Errorf("%w, which needs its version %d; every node needs the same root key, and a keyring from before the grace period is unreadable for good: %w", errNoRoot, root.Version, err)
+	}
+	return keyring.KeyOf([32]byte(secret)), nil
+}
+
+// rootKey returns the key of the root of this version.
+func (r *Ring) rootKey(ctx context.Context, k store.Keys, version int64) (keyring.Key, error) {
+	if known, ok := r.roots.Load(version); ok {
+		return known.(keyring.Key), nil
+	}
+	root, err := k.Root(version)
+	if err != nil {
+		return keyring.Key{}, err
+	}
+	key, err := r.unwrapRoot(ctx, root)
+	if err == nil {
+		r.roots.Store(version, key)
+	}
+	return key, err
+}
+
+// spaceKey unwraps a space's key. A damaged one is absent.
+func (r *Ring) spaceKey(ctx context.Context, k store.Keys, s store.SpaceKey) (keyring.Key, error) {
+	root, err := r.rootKey(ctx, k, s.Root)
+	return root.Unwrap(spacePlace+s.Space, keyring.ID{}, s.Wrapped), err
+}
+
+// SigningKey returns the store's private key in sumdb/note form, or "" before [Ring.Create].
+func (r *Ring) SigningKey(ctx context.Context) (signing string, err error) {
+	err = r.read(ctx, func(k store.Keys) error {
+		root, err := k.NewestRoot()
+		if root == nil {
+			return err
+		}
+		key, err := r.rootKey(ctx, k, root.Version)
+		if err != nil {
+			return err
+		}
+		plain, err := key.Open(signingPlace, root.Signing)
+		if signing = string(plain); err != nil {
+			return fmt.Errorf("the signing key: %w", err)
+		}
+		return nil
+	})
+	return signing, err
+}
+
+// Used reports whether the keyring has ever held a key.
+func (r *Ring) Used(ctx context.Context) (used bool, err error) {
+	err = r.read(ctx, func(k store.Keys) error {
+		used, err = k.Used()
+		return err
+	})
+	return used, err
+}
+
+// Lookup returns what is known of each id, in order.
+func (r *Ring) Lookup(ctx context.Context, ids ...keyring.ID) (keys []keyring.Key, err error) {
+	if len(ids) == 0 {
+		return nil, nil
+	}
+	for range 2 { // a rotation with no grace may destroy a root just after a row has named it
+		err = r.read(ctx, func(k store.Keys) error {
+			keys, err = r.lookup(ctx, k, ids)
+			return err
+		})
+		if !errors.Is(err, errNoRoot) {
+			break
+		}
+	}
+	return keys, err
+}
+
+func (r *Ring) lookup(ctx context.Context, k store.Keys, ids []keyring.ID) ([]keyring.Key, error) {
+	rows, err := k.Lookup(raw(ids))
+	if err != nil {
+		return nil, err
+	}
+	found := make(map[keyring.ID]keyring.Key, len(rows))
+	spaceKeys := map[int64]keyring.Key{0: {}}
+	for _, row := range rows {
+		under, ok := spaceKeys[row.Under.ID]
+		if !ok {
+			if under, err = r.spaceKey(ctx, k, row.Under); err != nil {
+				return nil, err
+			}
+			spaceKeys[row.Under.ID] = under
+		}
+		if id := keyring.ID(row.ID); row.DestroyedBy != "" && row.Wrapped == nil {
+			found[id] = keyring.MarkOf(id, row.DestroyedBy)
+		} else {
+			found[id] = under.Unwrap(memoryPlace, id, row.Wrapped)
+		}
+	}
+	keys := make([]keyring.Key, len(ids))
+	for i, id := range ids {
+		keys[i] = found[id]
+		keys[i].ID = id
+	}
+	return keys, nil
+}
+
+func raw(ids []keyring.ID) [][]byte {
+	out := make([][]byte, len(ids))
+	for i := range ids {
+		out[i] = ids[i][:]
+	}
+	return out
+}

@@ -1,0 +1,198 @@
+package keydb
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/lacuna/lacuna/internal/keyring"
+	"github.com/lacuna/lacuna/internal/store"
+)
+
+// A rotation is [Ring.Begin], [Ring.Rewrap] and, after the grace period,
+// [Ring.Expire]. Each of their transactions leaves every key readable, and any
+// node can go on from there.
+
+// Schedule says how often a rotation begins, and how long the old root outlives it.
+type Schedule struct{ Every, Grace time.Duration }
+
+// end returns when a root is to be destroyed.
+func (s Schedule) end(root store.Root, now int64) int64 {
+	if root.DestroyAt != 0 {
+		return max(root.DestroyAt, now)
+	}
+	return max(root.CreatedAt+s.Every.Microseconds(), now) + s.Grace.Microseconds()
+}
+
+// Due is the work that a schedule asks for.
+type Due struct{ Begin, Rewrap, Expire bool }
+
+// Due returns what is due now. It also drops from RAM the roots that are out of use.
+func (r *Ring) Due(ctx context.Context, s Schedule) (due Due, err error) {
+	roots, err := r.listRoots(ctx)
+	if err != nil {
+		return due, err
+	}
+	now, newest := r.now(), roots[len(roots)-1]
+	inUse := newest.Version
+	due.Begin = now >= newest.CreatedAt+s.Every.Microseconds()
+	for _, root := range roots[:len(roots)-1] {
+		if root.DestroyAt == 0 {
+			due.Rewrap, inUse = true, min(inUse, root.Version)
+		} else if root.DestroyAt <= now {
+			due.Expire = true
+		}
+	}
+	for version := range r.roots.Range {
+		if version.(int64) < inUse {
+			r.roots.Delete(version)
+		}
+	}
+	return due, nil
+}
+
+func (r *Ring) listRoots(ctx context.Context) (roots []store.Root, err error) {
+	err = r.read(ctx, func(k store.Keys) error {
+		if roots, err = k.Roots(); len(roots) == 0 {
+			return orDamaged(err)
+		}
+		return err
+	})
+	return roots, err
+}
+
+// Begin adds a root, under which all new keys go, and returns its version.
+func (r *Ring) Begin(ctx context.Context) (int64, error) {
+	roots, err := r.listRoots(ctx)
+	if err != nil {
+		return 0, err
+	}
+	// A node whose root key is not the others' would wrap everything out of their reach.
+	was := roots[len(roots)-1]
+	if _, err := r.unwrapRoot(ctx, &was); err != nil {
+		return 0, err
+	}
+	signing, err := r.SigningKey(ctx)
+	if err != nil {
+		return 0, err
+	}
+	root, err := r.newRoot(ctx, signing)
+	if err != nil {
+		return 0, err
+	}
+	return root.Version, r.alone(ctx, func(k store.Keys) error {
+		newest, err := k.NewestRoot()
+		if newest == nil {
+			return orDamaged(err)
+		} else if newest.Version >= root.Version {
+			return nil // another node has begun one since, which does as well
+		}
+		return k.AddRoot(root)
+	})
+}
+
+// stepSize is how many keys one transaction of a rotation wraps, while new keys and erasures wait.
+const stepSize = 4096
+
+// Rewrap brings every key under the newest root, and has the older roots
+// destroyed after grace. It returns that time.
+func (r *Ring) Rewrap(ctx context.Context, grace time.Duration) (destroyAt int64, err error) {
+	for done := false; !done && err == nil; {
+		err = r.alone(ctx, func(k store.Keys) error {
+			root, err := k.NewestRoot()
+			if root == nil {
+				return orDamaged(err)
+			}
+			old, err := k.SpaceKeysBefore(root.Version, stepSize)
+			if err != nil {
+				return err
+			}
+			if done = len(old) == 0; done {
+				destroyAt = r.now() + grace.Microseconds()
+				return k.RetireRoots(root.Version, destroyAt)
+			}
+			return r.step(ctx, k, root.Version, old)
+		})
+	}
+	return destroyAt, err
+}
+
+func (r *Ring) step(ctx context.Context, k store.Keys, version int64, old []store.SpaceKey) error {
+	root, err := r.rootKey(ctx, k, version)
+	for i, left := 0, stepSize; err == nil && i < len(old) && left > 0; i++ {
+		s := old[i]
+		var key keyring.Key
+		if key, err = r.spaceKey(ctx, k, s); err != nil {
+			break
+		}
+		switch {
+		case key.State != keyring.Live:
+			// Going on would destroy the root, and with it the backup that can repair this.
+			err = fmt.Errorf("a key of the space %s does not open; restore the keyring database: %w", s.Space, store.ErrDamaged)
+		case s.Tainted:
+			var moved int
+			moved, err = r.replace(ctx, k, s, key, left)
+			left -= moved + 64 // for the round trips
+		default:
+			s.Root, s.Wrapped = version, root.Wrap(spacePlace+s.Space, key)
+			err = k.RewrapSpaceKey(s)
+			left--
+		}
+	}
+	return err
+}
+
+// replace moves up to limit keys from a tainted key to the space's current one, and removes it once it is empty.
+func (r *Ring) replace(ctx context.Context, k store.Keys, s store.SpaceKey, tainted keyring.Key, limit int) (moved int, err error) {
+	rows, err := k.Under(s.ID, limit)
+	if err != nil {
+		return 0, err
+	}
+	if len(rows) > 0 {
+		id, current, err := r.currentKey(ctx, k, s.Space)
+		if err != nil {
+			return 0, err
+		}
+		ids, wrapped := make([][]byte, len(rows)), make([][]byte, len(rows))
+		for i, row := range rows {
+			ids[i], wrapped[i] = row.ID, row.Wrapped // a damaged key moves as it is, and stays damaged
+			var keyID keyring.ID
+			copy(keyID[:], row.ID)
+			if key := tainted.Unwrap(memoryPlace, keyID, row.Wrapped); key.State == keyring.Live {
+				wrapped[i] = current.Wrap(memoryPlace, key)
+			}
+		}
+		if err := k.Rewrap(id, ids, wrapped); err != nil {
+			return 0, err
+		}
+	}
+	if len(rows) < limit {
+		err = k.RemoveSpaceKey(s.ID)
+	}
+	return len(rows), err
+}
+
+// Expire destroys the roots whose grace period is over. It returns the oldest
+// version that is left, or 0 if there was nothing to do.
+func (r *Ring) Expire(ctx context.Context) (int64, error) {
+	roots, err := r.listRoots(ctx)
+	if err != nil {
+		return 0, err
+	}
+	n := 0
+	for now := r.now(); n < len(roots)-1 && roots[n].DestroyAt != 0 && roots[n].DestroyAt <= now; {
+		n++
+	}
+	if n == 0 {
+		return 0, nil
+	}
+	// The old roots are the last way back, should the root key have lost the new one.
+	if _, err := r.unwrapRoot(ctx, &roots[len(roots)-1]); err != nil {
+		return 0, err
+	}
+	oldest := roots[n].Version
+	if err := r.root.DestroyBefore(ctx, oldest); err != nil {
+		return 0, fmt.Errorf("destroying the old root key: %w", err)
+	}
+	return oldest, r.alone(ctx, func(k store.Keys) error { return k.NoteDestroyedRoots(oldest) })
+}

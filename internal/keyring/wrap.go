@@ -1,0 +1,42 @@
+package keyring
+
+import "crypto/rand"
+
+// NewKey returns a random key that no keyring holds yet.
+func NewKey() Key {
+	k := Key{State: Live}
+	rand.Read(k.ID[:])
+	rand.Read(k.secret[:])
+	return k
+}
+
+// KeyOf returns the key with this secret, and no id.
+func KeyOf(secret [32]byte) Key { return Key{State: Live, secret: secret} }
+
+// MarkOf returns what is known of a key that by destroyed.
+func MarkOf(id ID, by string) Key {
+	k := Key{ID: id, State: Destroyed}
+	copy(k.secret[:], by)
+	return k
+}
+
+// Wrap seals another key under k, bound to its id and to place. Both must be live.
+func (k Key) Wrap(place string, other Key) []byte {
+	if other.State != Live {
+		panic("keyring: wrapping a key that is not live")
+	}
+	return k.Seal(place+"/"+other.ID.String(), other.secret[:])
+}
+
+// Unwrap is the inverse of [Key.Wrap]. A key that does not open is damaged, and so absent.
+func (k Key) Unwrap(place string, id ID, wrapped []byte) Key {
+	secret, err := k.Open(place+"/"+id.String(), wrapped)
+	if err != nil || len(secret) != len(k.secret) {
+		return Key{ID: id}
+	}
+	defer clear(secret)
+	return Key{ID: id, State: Live, secret: [32]byte(secret)}
+}
+
+// SyncDir makes the entries of a folder durable.
+func SyncDir(dir string) error { return syncDir(dir) }
