@@ -16,8 +16,8 @@ import (
 // Bodies over smallBody share largeBodies bytes, so that many at once cannot
 // exhaust memory. One that finds no room within roomWait is refused.
 const (
-	smallBody   = 512 << 10
-	largeBodies = 2 * api.MaxBody
+	smallBody   = 128 << 10
+	largeBodies = api.MaxBody * 3 / 2
 	roomWait    = 30 * time.Second
 )
 
