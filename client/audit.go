@@ -10,6 +10,9 @@ import (
 // Audit lists entries of a space's log, oldest first.
 func (c *Client) Audit(ctx context.Context, f api.AuditFilter) (api.Page[api.Entry], error) {
 	query := params(f.Paging, "space", f.Space, "memory", f.Memory, "action", f.Action)
+	if f.From != 0 {
+		query.Set("from", strconv.FormatInt(f.From, 10))
+	}
 	return fetch[api.Page[api.Entry]](ctx, c, get("/v1/audit", query))
 }
 

@@ -12,6 +12,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/lacuna/lacuna"
+	"github.com/lacuna/lacuna/internal/console"
 	"github.com/lacuna/lacuna/internal/folder"
 	"github.com/lacuna/lacuna/internal/httpapi"
 	"github.com/lacuna/lacuna/internal/settings"
@@ -19,7 +20,9 @@ import (
 
 // mounts returns the front ends that a server offers beside the REST API, by path.
 func mounts(e *lacuna.Engine, logger *slog.Logger) map[string]http.Handler {
-	return map[string]http.Handler{}
+	return map[string]http.Handler{
+		console.Path: console.New(e, logger),
+	}
 }
 
 type serveFlags struct {
@@ -139,6 +142,7 @@ func (a *app) serve(ctx context.Context, s serveFlags, opts []lacuna.Option) (er
 		go func() { failed <- server.ServeTLS(listener, "", "") }()
 	}
 	logger.Info("serving", "version", version(), "data", a.dir())
+	a.notef("the console is at %s://%s%s", scheme, shownAddress(s.listen, listener.Addr()), console.Path)
 	a.out.printf("listening on %s://%s\n", scheme, shownAddress(s.listen, listener.Addr()))
 
 	select {

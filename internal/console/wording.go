@@ -1,0 +1,105 @@
+package console
+
+import (
+	"cmp"
+	"encoding/json"
+	"html/template"
+	"slices"
+	"strings"
+	"unicode"
+	"unicode/utf8"
+
+	"github.com/go-json-experiment/json/jsontext"
+	"golang.org/x/text/language"
+	"golang.org/x/text/message"
+
+	"github.com/lacuna/lacuna/api"
+)
+
+// wording turns values into the words of a page. None returns markup, so the templates escape all of it.
+var wording = template.FuncMap{
+	"number":   number,
+	"count":    count,
+	"memories": func(n any) string { return count(n, "memory", "memories") },
+	"moment":   func(t api.Time) string { return t.UTC().Format("2 Jan 2006, 15:04 UTC") },
+	"excerpt":  excerpt,
+	"sentence": sentence,
+	"term":     func(code string) string { return cmp.Or(terms[code], code) },
+	"short":    func(id string) string { return id[:min(4, len(id))] + "…" + id[max(0, len(id)-6):] },
+	"indent":   indent,
+	"join":     strings.Join,
+	"replace":  strings.ReplaceAll,
+	"sum":      func(a, b int) int { return a + b },
+	"has":      slices.Contains[[]string],
+	"text":     text,
+	"list":     func(items ...any) []any { return items },
+	"first":    func(n int, ids []string) []string { return ids[:min(n, len(ids))] },
+}
+
+// terms are the plain words for reasons, for kinds of copy, and for the places of residual ones.
+var terms = map[string]string{
+	"requested":       "Requested",
+	"subject_request": "The person's own request",
+	"retention":       "Kept long enough",
+	"mistake":         "Stored by mistake",
+	"security":        "Security",
+
+	"mentions": "mentions them",
+	"repeats":  "repeats what goes",
+	"promoted": "promoted copy",
+	"added":    "added by you",
+
+	"peer":       "Another server",
+	"export":     "An export",
+	"key_backup": "A backup of the keys",
+	"embedder":   "An outside service",
+	"database":   "The database",
+}
+
+func number(n any) string { return message.NewPrinter(language.English).Sprint(n) }
+
+func count(n any, one, many string) string {
+	if number(n) == "1" {
+		return "1 " + one
+	}
+	return number(n) + " " + many
+}
+
+func text(s *string) string {
+	if s == nil {
+		return ""
+	}
+	return *s
+}
+
+// excerpt returns about the first n bytes of s.
+func excerpt(n int, s string) string {
+	if len(s) <= n {
+		return s
+	}
+	for n > 0 && !utf8.RuneStart(s[n]) {
+		n--
+	}
+	return s[:n] + "…"
+}
+
+// sentence makes one of the engine's messages stand by itself.
+func sentence(s string) string {
+	word, _, _ := strings.Cut(s, " ")
+	if word != "" && !strings.ContainsFunc(word, func(r rune) bool { return !unicode.IsLower(r) || r > unicode.MaxASCII }) &&
+		!strings.HasPrefix(s, word+" may ") && !strings.HasPrefix(s, word+" holds ") { // there it is a key's or a peer's name
+		s = strings.ToUpper(s[:1]) + s[1:]
+	}
+	return strings.TrimSuffix(s, ".") + "."
+}
+
+// indent lays out a JSON object with every digit kept, and gives "" for an empty one.
+func indent(raw json.RawMessage) string {
+	value := jsontext.Value(slices.Clone(raw))
+	if len(value) == 0 || value.Indent(jsontext.WithIndent("  ")) != nil {
+		return string(raw)
+	} else if s := string(value); s != "{}" && s != "null" {
+		return s
+	}
+	return ""
+}
