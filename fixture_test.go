@@ -97,6 +97,13 @@ func (f *fixture) keyed(key string) *fixture {
 	return &other
 }
 
+// on returns a fixture that reports to t.
+func (f *fixture) on(t tester) *fixture {
+	other := *f
+	other.t = t
+	return &other
+}
+
 // must(call())(t) returns the call's value, or ends the test.
 func must[T any](v T, err error) func(tester) T {
 	return func(t tester) T {
@@ -115,6 +122,13 @@ func (f *fixture) do(err error) {
 	if err != nil {
 		f.t.Fatalf("%v", err)
 	}
+}
+
+func codeOf(err error) api.Code {
+	if e, ok := errors.AsType[*api.Error](err); ok {
+		return e.Code
+	}
+	return ""
 }
 
 // refused ends the test unless err has the code.
@@ -216,6 +230,11 @@ func (f *fixture) finished(x api.Erasure) api.Erasure {
 		return x.State == api.ProgressDone
 	})
 	return x
+}
+
+// heldOutside leaves out what PostgreSQL holds until its next rotation.
+func heldOutside(residual []api.Residual) []api.Residual {
+	return where(residual, func(r api.Residual) bool { return r.Where != "database" })
 }
 
 // receipt returns what an erasure's receipt states, verified.
