@@ -64,7 +64,7 @@ func (e *Engine) Enabled(op api.Op) error {
 // Allowed returns the refusal that op meets in a space, from its switch or from
 // the caller's grants, or nil. It lets a front end explain a refusal beforehand.
 func (e *Engine) Allowed(ctx context.Context, op api.Op, space string) error {
-	return firstOf(e.Enabled(op), e.need(ctx, op, space))
+	return firstOf(e.Enabled(op), checkName("space", space), e.need(ctx, op, space))
 }
 
 func (e *Engine) needOwner() error {

@@ -12,6 +12,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/lacuna/lacuna"
+	"github.com/lacuna/lacuna/internal/compat/langgraph"
+	"github.com/lacuna/lacuna/internal/compat/mem0"
 	"github.com/lacuna/lacuna/internal/console"
 	"github.com/lacuna/lacuna/internal/folder"
 	"github.com/lacuna/lacuna/internal/httpapi"
@@ -21,7 +23,9 @@ import (
 // mounts returns the front ends that a server offers beside the REST API, by path.
 func mounts(e *lacuna.Engine, logger *slog.Logger) map[string]http.Handler {
 	return map[string]http.Handler{
-		console.Path: console.New(e, logger),
+		langgraph.Base + "/": langgraph.New(e, logger),
+		mem0.Base + "/":      mem0.New(e, logger),
+		console.Path:         console.New(e, logger),
 	}
 }
 

@@ -120,7 +120,7 @@ func mount(h http.Handler) func(*call) error {
 	return func(c *call) error {
 		if c.limits.rate > 0 && !c.local {
 			// A key that is missing or unknown is the mount's to refuse, in its own protocol.
-			secret := cmp.Or(credential(c.r, "Bearer"), credential(c.r, "Token"), c.r.Header.Get("X-Api-Key"))
+			secret := Secret(c.r)
 			if e, err := c.engine.Authenticate(c.ctx, secret); err == nil {
 				if err := c.admit(e); err != nil {
 					return err

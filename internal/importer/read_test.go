@@ -183,7 +183,7 @@ func TestMCPMemoryFile(t *testing.T) {
 }
 
 func TestMem0(t *testing.T) {
-	const want = `{"ref":"7f","space":"default","text":"Likes tea","name":"mem0:7f","subjects":["ada"],"tags":["food"],"source":"mem0","provenance":{"agent_id":"bot"},"occurred_at":"2026-01-31T09:00:00.500000Z"}` + "\n"
+	const want = `{"ref":"7f","space":"default","text":"Likes tea","name":"mem0:7f","kind":"mem0","subjects":["ada","mem0.agent:bot"],"tags":["food","mem0.agent:bot"],"source":"mem0","occurred_at":"2026-01-31T09:00:00.500000Z"}` + "\n"
 	for _, wrapper := range []string{"%s", "[%s]", `{"results": [%s]}`, `{"count": 1, "next": null, "previous": null, "results": [%s]}`} {
 		if got := drafts(t, fmt.Sprintf(wrapper, mem0Memory), Options{}); got != want {
 			t.Errorf("%s gives\n%s", wrapper, got)

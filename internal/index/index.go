@@ -22,7 +22,11 @@ type Label uint64
 
 // NewLabel returns the label for a value of a field.
 func NewLabel(field, value string) Label {
-	return Label(pair(hash(field), hash(value)))
+	label := Label(pair(hash(field), hash(value))) &^ subjectBit
+	if field == "subject" {
+		label |= subjectBit
+	}
+	return label
 }
 
 // A Doc is what the index is told of a memory.

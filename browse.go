@@ -1,0 +1,148 @@
+package lacuna
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"math"
+	"slices"
+
+	"github.com/lacuna/lacuna/api"
+	"github.com/lacuna/lacuna/internal/index"
+	"github.com/lacuna/lacuna/internal/store"
+)
+
+// Browse counts the active memories of a space that pass a filter. It then
+// calls visit with each but the first skip, newest first and without its
+// corrections, until visit returns false. Skipping costs next to nothing. A
+// memory that stops passing meanwhile is counted and not visited.
+func (e *Engine) Browse(ctx context.Context, space string, f api.Filter, skip int, visit func(*api.Memory) bool) (total int, err error) {
+	filter, err := newFilter(f, "")
+	if err = firstOf(err, checkRange("skip", skip, 0, math.MaxInt), e.Allowed(ctx, api.OpRead, space)); err != nil {
+		return 0, err
+	}
+	var entries []index.Entry
+	now := e.now()
+	head, err := e.askIndex(ctx, space, func(x *index.Index) { entries, total = x.Browse(filter, now, skip) })
+	// Most callers want a few, so the steps start small.
+	for step := 16; err == nil && len(entries) > 0; step = min(2*step, fetchSize) {
+		seqs := make([]int64, min(step, len(entries)))
+		for i := range seqs {
+			seqs[i] = head.Seq(int64(entries[i].Pos))
+		}
+		entries = entries[len(seqs):]
+		var memories []*memory
+		memories, err = e.openAt(ctx, seqs)
+		for _, m := range memories {
+			if m != nil && statusOf(&m.Memory, now) == api.StatusActive && m.passes(filter) && !visit(new(m.present(now))) {
+				return total, nil
+			}
+		}
+	}
+	return total, failure(err)
+}
+
+// Subjects counts, for each subject, the active memories of a space that pass a
+// filter and name it. With anyStatus, which needs [api.OpErase], it counts all
+// that are not erased. It opens one memory for each subject, not all of them.
+func (e *Engine) Subjects(ctx context.Context, space string, f api.Filter, anyStatus bool) (map[string]int, error) {
+	op := api.OpRead
+	if anyStatus {
+		op = api.OpErase
+	}
+	filter, err := newFilter(f, "")
+	if err = firstOf(err, e.Allowed(ctx, op, space)); err != nil {
+		return nil, err
+	}
+	// The index has only hashes, and a memory that names a subject spells it.
+	// If that memory has changed meanwhile, the next round picks another.
+	spelt := map[index.Label]string{}
+	for tries := 1; ; tries++ {
+		var found []index.Subject
+		head, err := e.askIndex(ctx, space, func(x *index.Index) { found = x.Subjects(filter, e.now(), anyStatus) })
+		if err == nil {
+			err = e.spell(ctx, head, found, spelt)
+		}
+		if err != nil {
+			return nil, failure(err)
+		}
+		counts := make(map[string]int, len(found))
+		for _, s := range found {
+			if subject, ok := spelt[s.Label]; ok {
+				counts[subject] = s.Docs
+			}
+		}
+		if len(counts) == len(found) || tries > strictTries {
+			return counts, nil
+		}
+	}
+}
+
+// spell adds the subjects that it lacks to spelt.
+func (c *core) spell(ctx context.Context, space store.Space, subjects []index.Subject, spelt map[index.Label]string) error {
+	var seqs []int64
+	for _, s := range subjects {
+		if _, ok := spelt[s.Label]; !ok {
+			seqs = append(seqs, space.Seq(int64(s.Pos)))
+		}
+	}
+	slices.Sort(seqs)
+	for seqs := range slices.Chunk(slices.Compact(seqs), fetchSize) {
+		memories, err := c.openAt(ctx, seqs)
+		if err != nil {
+			return err
+		}
+		for _, m := range memories {
+			for _, subject := range cmp.Or(m, &memory{}).Subjects {
+				subject = normalSubject(subject)
+				spelt[index.NewLabel("subject", subject)] = subject
+			}
+		}
+	}
+	return nil
+}
+
+// askIndex calls ask with a space's index, if the space exists.
+func (c *core) askIndex(ctx context.Context, space string, ask func(*index.Index)) (store.Space, error) {
+	use, err := c.useIndexes(ctx, []string{space}, c.moment(nil))
+	if err != nil {
+		return store.Space{}, err
+	}
+	defer use.release()
+	if len(use.indexes) == 0 {
+		return store.Space{}, nil
+	}
+	x := use.indexes[0]
+	x.mu.RLock()
+	defer x.mu.RUnlock()
+	ask(x.index)
+	return use.spaces[0], nil
+}
+
+// openAt opens the memories with these seqs, in that order. One that is erased or damaged is nil.
+func (c *core) openAt(ctx context.Context, seqs []int64) ([]*memory, error) {
+	var rows []store.Memory
+	err := c.read(ctx, func(r store.Reader) (err error) {
+		rows, err = r.MemoriesAt(seqs, false)
+		return err
+	})
+	if err = firstOf(err, ctx.Err()); err != nil {
+		return nil, err
+	}
+	keys, err := c.keysOf(ctx, rows)
+	if err != nil {
+		return nil, err
+	}
+	memories := make([]*memory, len(seqs))
+	for i := range rows {
+		if !alive(&rows[i]) {
+			continue
+		}
+		m, err := c.open(&rows[i], keys[i])
+		if err != nil && !errors.Is(err, errStale) && !errors.Is(err, api.Damaged) {
+			return nil, err
+		}
+		memories[slices.Index(seqs, rows[i].Seq)] = m
+	}
+	return memories, nil
+}

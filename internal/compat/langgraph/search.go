@@ -1,0 +1,123 @@
+package langgraph
+
+import (
+	"cmp"
+	"encoding/json"
+	"strings"
+	"time"
+
+	"github.com/lacuna/lacuna/api"
+	"github.com/lacuna/lacuna/internal/compat"
+)
+
+type paging struct {
+	Limit  *int `json:"limit"`
+	Offset int  `json:"offset"`
+}
+
+// window is the part of a list that a request asks for.
+type window struct{ offset, limit int }
+
+func (w window) end() int { return w.offset + w.limit }
+
+func (p paging) window(defaultLimit int) (window, error) {
+	const most = 1<<30 - 1
+	w := window{p.Offset, *cmp.Or(p.Limit, &defaultLimit)}
+	if w.offset < 0 || w.limit < 0 {
+		return w, api.Invalid.Errorf("limit and offset must not be negative")
+	}
+	return window{min(w.offset, most), min(w.limit, most)}, nil
+}
+
+type searchRequest struct {
+	Prefix     namespace       `json:"namespace_prefix"`
+	Filter     json.RawMessage `json:"filter"`
+	Query      text            `json:"query"`
+	RefreshTTL *bool           `json:"refresh_ttl"`
+	paging
+}
+
+type result struct {
+	*item
+	Score *float64 `json:"score"`
+}
+
+// search gives the items that match the query, best first, and then, like
+// LangGraph's own store, the others without a score, newest first.
+func search(c *compat.Call) (any, error) {
+	var q searchRequest
+	if err := c.Body(&q); err != nil {
+		return nil, err
+	}
+	w, err := q.window(10)
+	if err = cmp.Or(err, q.Prefix.check("namespace_prefix")); err != nil {
+		return nil, err
+	}
+	s := searching{Call: c, window: w, native: q.Prefix.filter(), ranked: map[string]bool{}}
+	if s.native.Metadata, s.rest, err = splitFilter(q.Filter); err != nil {
+		return nil, err
+	}
+	if strings.TrimSpace(string(q.Query)) != "" && w.limit > 0 {
+		err = s.rank(string(q.Query))
+	}
+	if err == nil && len(s.results) < w.limit {
+		err = s.fill()
+	}
+	if err == nil && *cmp.Or(q.RefreshTTL, new(true)) {
+		items := make([]*item, len(s.results))
+		for i, r := range s.results {
+			items[i] = r.item
+		}
+		err = refresh(c, time.Now(), items...)
+	}
+	return map[string]any{"items": s.results}, err
+}
+
+// searching is one search in progress.
+type searching struct {
+	*compat.Call
+	window
+	native api.Filter
+	rest   test // what the native filter cannot express, or nil
+
+	ranked  map[string]bool
+	passed  int // of the items before the window
+	results []result
+	budget  compat.Budget
+}
+
+func (s *searching) keeps(m *api.Memory) bool {
+	return s.rest == nil || s.rest(compat.Parse(m.Metadata))
+}
+
+// take adds the next item if it is within the window, and reports whether there is room for more.
+func (s *searching) take(m *api.Memory, score *float64) bool {
+	if s.passed < s.offset {
+		s.passed++
+	} else if it := itemOf(m); it != nil && s.budget.Fits(m) {
+		s.results = append(s.results, result{it, score})
+	}
+	return len(s.results) < s.limit && s.budget.Err() == nil
+}
+
+func (s *searching) rank(query string) error {
+	filter := s.native
+	filter.Tags = []string{indexedTag}
+	hits, err := s.Engine.RecallWhere(s.Ctx, api.Query{Query: query, Space: s.Space, Filter: filter, Limit: new(min(s.end(), compat.MaxRanked))}, s.keeps)
+	for i := range hits {
+		s.ranked[hits[i].Memory.ID] = true
+		s.take(&hits[i].Memory, new(compat.Score(hits[i].Score)))
+	}
+	return cmp.Or(err, s.budget.Err())
+}
+
+func (s *searching) fill() error {
+	skip := 0
+	if s.rest == nil && len(s.ranked) == 0 {
+		skip, s.passed = s.offset, s.offset // the index can skip them
+	}
+	_, err := s.Engine.Browse(s.Ctx, s.Space, s.native, skip, func(m *api.Memory) bool {
+		return s.ranked[m.ID] || !s.keeps(m) || s.take(m, nil)
+	})
+	return cmp.Or(err, s.budget.Err())
+}

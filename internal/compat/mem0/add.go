@@ -1,0 +1,148 @@
+package mem0
+
+import (
+	"cmp"
+	"crypto/rand"
+	"encoding/json"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/lacuna/lacuna/api"
+	"github.com/lacuna/lacuna/internal/compat"
+)
+
+type addRequest struct {
+	Messages few[message] `json:"messages"`
+	Entities
+	Filters        Entities        `json:"filters"` // where Python's typed options put them
+	Metadata       json.RawMessage `json:"metadata"`
+	Timestamp      moment          `json:"timestamp"`
+	ExpirationDate *string         `json:"expiration_date"`
+
+	// Nothing is inferred either way, and the reply says so.
+	Infer bool `json:"infer"`
+	dialect
+}
+
+// dialect is what clients send to choose a reply's form, or to say who they are.
+type dialect struct {
+	OutputFormat string `json:"output_format"`
+	Source       string `json:"source"`
+}
+
+func (d dialect) check() error {
+	if d.OutputFormat != "" && d.OutputFormat != "v1.1" {
+		return api.Invalid.Errorf("output_format is supported only as v1.1")
+	}
+	return nil
+}
+
+type message struct {
+	Role    string `json:"role"`
+	Name    string `json:"name"`
+	Content text   `json:"content"`
+}
+
+func (q *addRequest) batch(now time.Time) (b api.Batch, eventID string, err error) {
+	entities := q.Entities
+	if q.Filters != (Entities{}) {
+		if entities != (Entities{}) {
+			return b, "", api.Invalid.Errorf("give user_id, agent_id, app_id and run_id beside messages or in filters, not in both")
+		}
+		entities = q.Filters
+	}
+	if entities == (Entities{}) {
+		return b, "", api.Invalid.Errorf("give at least one of user_id, agent_id, app_id and run_id")
+	}
+	d := api.Draft{Metadata: q.Metadata, OccurredAt: cmp.Or(q.Timestamp.Time, &api.Time{Time: now})}
+	if err := cmp.Or(q.check(), entities.Assign(&d)); err != nil {
+		return b, "", err
+	}
+	if q.ExpirationDate != nil {
+		if d.TTLSeconds, err = TTL(*q.ExpirationDate, now); err != nil {
+			return b, "", err
+		}
+	}
+	// The id says where on the timeline the event's memories are, so nothing else is kept of it.
+	eventID = fmt.Sprintf("evt_%s_%d", rand.Text(), d.OccurredAt.UnixMicro())
+	d.Provenance = compat.Encode(notes{EventID: eventID, ExpirationDate: q.ExpirationDate})
+	for _, m := range q.Messages {
+		if d.Text, d.Speaker = string(m.Content), cmp.Or(m.Name, m.Role); strings.TrimSpace(d.Text) != "" {
+			b.Memories = append(b.Memories, api.BatchItem{Draft: d})
+		}
+	}
+	if b.Memories == nil {
+		err = api.Invalid.Errorf("messages must have one whose content is not blank")
+	}
+	return b, eventID, err
+}
+
+type added struct {
+	ID     string            `json:"id"`
+	Memory string            `json:"memory"`
+	Data   map[string]string `json:"data"`
+	Event  string            `json:"event"`
+}
+
+func newAdded(id, text string) added {
+	return added{id, text, map[string]string{"memory": text}, "ADD"}
+}
+
+func add(c *compat.Call) (any, error) {
+	var q addRequest
+	if err := c.Body(&q); err != nil {
+		return nil, err
+	}
+	batch, eventID, err := q.batch(time.Now())
+	if err != nil {
+		return nil, err
+	}
+	batch.Space = c.Space
+	ids, err := c.Engine.RememberBatch(c.Ctx, batch)
+	results := make([]added, len(ids))
+	for i, id := range ids {
+		results[i] = newAdded(id, batch.Memories[i].Text)
+	}
+	return map[string]any{
+		"event_id": eventID, "status": succeeded, "results": results,
+		"message": "lacuna extracts no facts: each message was stored as it is.",
+	}, err
+}
+
+const succeeded = "SUCCEEDED"
+
+// event gives the state of an erasure, or what is left of an add.
+func event(c *compat.Call) (any, error) {
+	id := c.Request.PathValue("id")
+	if _, err := c.Query(); err != nil {
+		return nil, err
+	}
+	results := []added{}
+	if strings.HasPrefix(id, "era_") {
+		x, err := c.Engine.Erasure(c.Ctx, id)
+		return map[string]any{"id": id, "status": statusOf(x), "results": results, "erasure": x}, err
+	}
+	micros, err := strconv.ParseInt(id[strings.LastIndex(id, "_")+1:], 10, 64)
+	if err == nil {
+		at := time.UnixMicro(micros)
+		err = c.Each(api.Timeline{
+			Since: &api.Time{Time: at}, Until: &api.Time{Time: at.Add(time.Microsecond)}, Status: []api.Status{api.StatusActive, api.StatusExpired},
+		}, func(m *api.Memory) bool {
+			if notesOf(m).EventID == id {
+				results = append(results, newAdded(m.ID, *m.Text))
+			}
+			return true
+		})
+		if err != nil {
+			return nil, err
+		}
+	}
+	if len(results) == 0 {
+		return nil, api.NotFound.Errorf("there is no such event, or none of its memories is left")
+	}
+	slices.Reverse(results)
+	return map[string]any{"id": id, "status": succeeded, "results": results}, nil
+}

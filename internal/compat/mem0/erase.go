@@ -1,0 +1,190 @@
+package mem0
+
+import (
+	"errors"
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/lacuna/lacuna/api"
+	"github.com/lacuna/lacuna/internal/compat"
+)
+
+// erasing makes a route of a function that says what a delete is to erase. It
+// names no target if nothing matches, and several only for more ids than one
+// erasure takes.
+func erasing(targets func(*compat.Call) ([]api.Target, error)) compat.Route {
+	return func(c *compat.Call) (any, error) {
+		if err := c.Allowed(api.OpErase); err != nil {
+			return nil, err
+		}
+		all, err := targets(c)
+		if err != nil {
+			return nil, err
+		}
+		reply := struct {
+			Message  string   `json:"message"`
+			Status   string   `json:"status"`
+			EventID  *string  `json:"event_id"`
+			Erasures []string `json:"erasures"`
+		}{Status: succeeded}
+		count := 0
+		for _, target := range all {
+			x, err := c.Engine.Erase(c.Ctx, api.ErasureRequest{Target: target})
+			if err != nil && count > 0 {
+				return nil, annotate(err, "a later batch, after %d memories were erased", count)
+			} else if err != nil {
+				return nil, err
+			}
+			if count, reply.Erasures = count+x.Count, append(reply.Erasures, x.ID); reply.Status == succeeded {
+				reply.EventID, reply.Status = &x.ID, statusOf(x)
+			}
+		}
+		reply.Message = fmt.Sprintf("Memories erased: %d.", count)
+		if reply.Status != succeeded {
+			reply.Message = fmt.Sprintf("Memories that can no longer be read: %d. Their erasure is still finishing; poll event_id.", count)
+		}
+		return reply, nil
+	}
+}
+
+func statusOf(x api.Erasure) string {
+	if x.State == api.ProgressDone {
+		return succeeded
+	}
+	return "PENDING"
+}
+
+func byIDs(ids []string) (targets []api.Target) {
+	for ids := range slices.Chunk(ids, api.MaxBatch) {
+		targets = append(targets, api.Target{Memories: ids})
+	}
+	return targets
+}
+
+// erasable returns the native ids that an id stands for, forgotten or not.
+func erasable(c *compat.Call, id string) ([]string, error) {
+	if imported(id) {
+		ids, err := c.Erasable(api.Timeline{Name: NamePrefix + id, Kind: kind}, nil)
+		if err == nil && ids == nil {
+			err = errNoMemory
+		}
+		return ids, err
+	}
+	// A forgotten memory shows only its log, which names its space.
+	_, err := find(c, id)
+	if errors.Is(err, api.Forgotten) {
+		var log api.Page[api.Entry]
+		if log, err = c.Engine.History(c.Ctx, id, api.Paging{Limit: new(1)}); err == nil && log.Items[0].Space != c.Space {
+			err = errNoMemory
+		}
+	}
+	return []string{id}, err
+}
+
+// eraseOne takes delete_linked either way, since an erasure always takes every version.
+func eraseOne(c *compat.Call) ([]api.Target, error) {
+	if _, err := c.Query("delete_linked"); err != nil {
+		return nil, err
+	}
+	ids, err := erasable(c, c.Request.PathValue("id"))
+	return byIDs(ids), err
+}
+
+func eraseBatch(c *compat.Call) ([]api.Target, error) {
+	var q struct {
+		Memories few[struct {
+			ID string `json:"memory_id"`
+		}] `json:"memories"`
+	}
+	if err := c.Body(&q); err != nil {
+		return nil, err
+	} else if len(q.Memories) == 0 {
+		return nil, errNoMemories
+	}
+	var all []string
+	for i, item := range q.Memories {
+		ids, err := erasable(c, item.ID)
+		if err != nil {
+			return nil, annotate(err, "memories[%d], so nothing was changed", i)
+		}
+		all = append(all, ids...)
+	}
+	return byIDs(all), nil
+}
+
+func eraseEntity(c *compat.Call) ([]api.Target, error) {
+	t := entityType(c.Request.PathValue("type"))
+	if _, err := c.Query(); err != nil {
+		return nil, err
+	} else if !slices.Contains(entityTypes, t) {
+		return nil, api.Invalid.Errorf("an entity's type must be one of %v", entityTypes)
+	}
+	return bySubject(c, t, c.Request.PathValue("name"))
+}
+
+// bySubject is exact, because ids that differ in letter case are different entities in mem0.
+func bySubject(c *compat.Call, t entityType, id string) ([]api.Target, error) {
+	return []api.Target{{Subjects: []string{t.subject(id)}, Spaces: []string{c.Space}, Exact: true}}, t.check(id)
+}
+
+// eraseAll erases the memories that have all the ids given, where * is any id.
+func eraseAll(c *compat.Call) ([]api.Target, error) {
+	ids, err := c.Query("user_id", "agent_id", "app_id", "run_id", "filters")
+	if err != nil {
+		return nil, err
+	}
+	if filters, ok := ids["filters"]; ok {
+		if len(ids) > 1 {
+			return nil, errDeleteFilters
+		} else if ids, err = flatFilters(filters); err != nil {
+			return nil, err
+		}
+	}
+	if len(ids) == 0 {
+		return nil, api.Invalid.Errorf("give at least one of user_id, agent_id, app_id and run_id; nothing was erased")
+	}
+	timeline := api.Timeline{Kind: kind}
+	var all []condition
+	for _, t := range entityTypes {
+		id, ok := ids[t.field()]
+		if !ok {
+			continue
+		} else if len(ids) == 1 && id != "*" {
+			return bySubject(c, t, id)
+		}
+		has, err := t.condition(id)
+		if err != nil {
+			return nil, err
+		}
+		if all = append(all, has); id != "*" && timeline.Subject == "" {
+			timeline.Subject = t.subject(id)
+		}
+	}
+	found, err := c.Erasable(timeline, allOf(all).holds)
+	return byIDs(found), err
+}
+
+var (
+	flatPair = regexp.MustCompile(`^ *['"]((?:user|agent|app|run)_id)['"]: *(?:'([^'\\]*)'|"([^"\\]*)") *(?:,|$)`)
+
+	errDeleteFilters = api.Invalid.Errorf("a delete supports filters only alone, and with plain entity ids; pass user_id, agent_id, app_id or run_id in its place")
+)
+
+// flatFilters reads {'user_id': 'ada'}, which is how Python's client puts filters in a query string.
+func flatFilters(filters string) (map[string]string, error) {
+	rest, opens := strings.CutPrefix(filters, "{")
+	rest, closes := strings.CutSuffix(rest, "}")
+	ids := map[string]string{}
+	for rest != "" {
+		pair := flatPair.FindStringSubmatch(rest)
+		if pair == nil || !opens || !closes {
+			return nil, errDeleteFilters
+		} else if _, twice := ids[pair[1]]; twice {
+			return nil, errDeleteFilters
+		}
+		ids[pair[1]], rest = pair[2]+pair[3], rest[len(pair[0]):]
+	}
+	return ids, nil
+}

@@ -1,0 +1,132 @@
+package mem0
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"math"
+	"slices"
+	"strconv"
+
+	"github.com/lacuna/lacuna/api"
+	"github.com/lacuna/lacuna/internal/compat"
+)
+
+type page struct {
+	Count    int     `json:"count"`
+	Next     *string `json:"next"`
+	Previous *string `json:"previous"`
+	Results  []any   `json:"results"`
+
+	number, size int
+}
+
+func newPage(c *compat.Call, defaultSize int) (*page, error) {
+	query, err := c.Query("page", "page_size")
+	p := &page{number: 1, size: defaultSize}
+	if query["page"] != "" {
+		p.size = min(p.size, 100)
+	}
+	for name, into := range map[string]*int{"page": &p.number, "page_size": &p.size} {
+		if given, ok := query[name]; ok {
+			if *into, _ = strconv.Atoi(given); *into < 1 || *into > 1_000_000 {
+				return nil, api.Invalid.Errorf("%s must be from 1 to 1000000", name)
+			}
+		}
+	}
+	return p, err
+}
+
+func (p *page) start() int { return (p.number - 1) * p.size }
+
+// link sets the links to the pages beside p. They have no host, which a proxy may have changed.
+func (p *page) link(c *compat.Call) *page {
+	to := func(number int) *string {
+		return new(fmt.Sprintf("%s?page=%d&page_size=%d", c.Request.URL.EscapedPath(), number, p.size))
+	}
+	if p.Count-p.start() > p.size {
+		p.Next = to(p.number + 1)
+	}
+	if p.number > 1 {
+		p.Previous = to(p.number - 1)
+	}
+	return p
+}
+
+// list is get_all: the memories that pass the filters, newest first.
+func list(c *compat.Call) (any, error) {
+	var q struct {
+		selection
+		StartDate string `json:"start_date"`
+		EndDate   string `json:"end_date"`
+	}
+	if err := c.Body(&q, "page", "page_size"); err != nil {
+		return nil, err
+	}
+	more, within := map[string]any{}, map[string]any{}
+	for op, date := range map[string]string{"gte": q.StartDate, "lte": q.EndDate} {
+		if date != "" {
+			within[op], more["created_at"] = date, within
+		}
+	}
+	where, err := q.condition(more)
+	if err != nil {
+		return nil, err
+	}
+	p, err := newPage(c, 100)
+	if err != nil {
+		return nil, err
+	}
+	var budget compat.Budget
+	take := func(m *api.Memory) bool {
+		p.Results = append(p.Results, q.show(present(m)))
+		return budget.Fits(m) && len(p.Results) < p.size
+	}
+	// Where the index cannot count, every memory that it lets through is opened.
+	count := func(m *api.Memory) bool {
+		if where.holds(m) {
+			if p.Count++; p.Count > p.start() && len(p.Results) < p.size {
+				take(m)
+			}
+		}
+		return budget.Err() == nil
+	}
+	switch {
+	case q.ShowExpired:
+		timeline := api.Timeline{Kind: kind, Status: []api.Status{api.StatusActive, api.StatusExpired}}
+		if len(where.subjects) == 1 {
+			timeline.Subject = where.subjects[0]
+		}
+		err = c.Each(timeline, count)
+	case where.exact:
+		p.Count, err = c.Engine.Browse(c.Ctx, c.Space, where.native(), p.start(), take)
+	default:
+		_, err = c.Engine.Browse(c.Ctx, c.Space, where.native(), 0, count)
+	}
+	return p.link(c), cmp.Or(err, budget.Err())
+}
+
+// entities lists all of them unless a page is asked for, since a client resets
+// by deleting those in one reply. For the same reason, a key that may erase
+// also sees those whose memories are all expired or forgotten.
+func entities(c *compat.Call) (any, error) {
+	p, err := newPage(c, math.MaxInt32)
+	if err != nil {
+		return nil, err
+	}
+	counts, err := c.Engine.Subjects(c.Ctx, c.Space, api.Filter{Kind: kind}, c.Allowed(api.OpErase) == nil)
+	subjects := slices.Sorted(maps.Keys(counts))
+	p.Count, subjects = len(subjects), subjects[min(p.start(), len(subjects)):]
+	for _, subject := range subjects[:min(p.size, len(subjects))] {
+		t, id := entityOf(subject)
+		p.Results = append(p.Results, entity{id, id, t, counts[subject]})
+	}
+	return p.link(c), err
+}
+
+type entity struct {
+	ID       string     `json:"id"`
+	Name     string     `json:"name"`
+	Type     entityType `json:"type"`
+	Memories int        `json:"total_memories"`
+}
