@@ -3,6 +3,7 @@ package lacuna
 import (
 	"context"
 	"crypto/hmac"
+	"crypto/sha256"
 	"time"
 
 	"github.com/go-json-experiment/json"
@@ -43,7 +44,7 @@ func (e *Engine) changeIn(ctx context.Context, company company, op string, reque
 	if key := api.IdempotencyKey(ctx); len(key) > maxIdempotencyKey {
 		return api.Invalid.Errorf("Idempotency-Key is over %d bytes", maxIdempotencyKey)
 	} else if key != "" {
-		id, digest = hash([]byte(e.caller.ID+"\x00"+key)), hash(encode(request, packedVectors))
+		id, digest = hash([]byte(e.caller.ID+"\x00"+key)), digestOf(request)
 	}
 	var d done
 	err := e.commit(ctx, e.caller.Name, company, func(t *txn) error {
@@ -61,6 +62,15 @@ func (e *Engine) changeIn(ctx context.Context, company company, op string, reque
 		return t.AddRequest(q)
 	})
 	return firstOf(err, d.refusal)
+}
+
+// digestOf hashes a request as it is encoded, so that a large one is not held twice.
+func digestOf(request any) []byte {
+	h := sha256.New()
+	if json.MarshalWrite(h, request, packedVectors, json.Deterministic(true), jsontext.AllowInvalidUTF8(true)) != nil {
+		panic("lacuna: a checked request has no JSON form") // the error may quote content
+	}
+	return h.Sum(nil)
 }
 
 // packedVectors spares a fingerprint the spelling of each number, which takes longer than storing it.
