@@ -89,6 +89,11 @@ func (k *checker) survive(space string, err error) error {
 }
 
 func (k *checker) checkFiles() error {
+	if k.ringFile != nil {
+		for _, fault := range k.ringFile.Verify() {
+			k.fault("", "", "%s; if a server is running, take a backup before you stop it, and then merge a copy in with `lacuna restore --keys-from`", fault)
+		}
+	}
 	flaws, err := k.db.Flaws(k.ctx)
 	for _, flaw := range flaws {
 		k.fault("", "", "the database's file is damaged; restore it from a backup: %s", flaw)

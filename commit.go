@@ -90,7 +90,7 @@ func (c *core) commitGroup(ctx context.Context, group []*job) {
 		}
 	}()
 
-	committing := false
+	var committing *txn
 	failed := c.db.Write(ctx, group[0].company == alone, func(tx store.Tx) error {
 		t := &txn{core: c, Tx: tx, spaces: map[string]openSpace{}, names: map[spaceName]string{}}
 		for _, j := range group {
@@ -99,10 +99,14 @@ func (c *core) commitGroup(ctx context.Context, group []*job) {
 			}
 		}
 		err := t.sign()
-		committing = err == nil
+		if err == nil {
+			committing = t
+		}
 		return err
 	})
-	if err = failure(failed); failed != nil && committing {
+	if err = failure(failed); failed == nil {
+		committing.witness()
+	} else if committing != nil {
 		err = commitFailure(failed)
 	}
 }

@@ -149,6 +149,11 @@ func (t *txn) erase(p *plan, job store.Erasure, rec erasureRecord) error {
 		t.edit(space, func(s *store.Space) { s.Memories -= int64(len(doomed[space])) })
 	}
 
+	holders, err := keyHolders(t.Reader, p.doomed)
+	if err != nil {
+		return err
+	}
+	rec.KeyCopies = holders
 	rec.Target, rec.CreatedAt = p.scope, t.now
 	rec.Erased, rec.Spared, rec.Promoted, rec.Unsearched = idsOf(p.doomed), idsOf(p.spared), p.promoted, p.unsearched
 	job.Stage, job.Record = stageRows, string(encode(rec))

@@ -26,6 +26,10 @@ type erasureRecord struct {
 	Promoted       []string  `json:"promoted,omitempty"`
 	Unsearched     []string  `json:"unsearched,omitempty"`
 	Replays        string    `json:"replays,omitzero"`
+	// KeyCopies are the key backups that held its keys: see [keyHolders].
+	KeyCopies map[string]int64 `json:"key_copies,omitempty"`
+	// Residual is what the receipt of the erasure that it replays named.
+	Residual []api.Residual `json:"residual,omitempty"`
 }
 
 type erasure struct {
@@ -88,7 +92,7 @@ func (e *Engine) showErasure(ctx context.Context, r store.Reader, x *erasure) (s
 		CreatedAt: toTime(x.CreatedAt), CompletedAt: optionalTime(x.CompletedAt),
 		Count: len(x.Erased), Erased: list(x.Erased), Spared: list(x.Spared), PromotedCopies: list(x.Promoted), Replays: x.Replays,
 	}
-	shown.Residual, err = e.residual(r, shown.Erased, x.Unsearched)
+	shown.Residual, err = e.residual(r, x.ID, &x.erasureRecord)
 	return shown, err
 }
 
@@ -100,7 +104,7 @@ func (e *Engine) confine(ctx context.Context, r store.Reader, x *erasure) error 
 		return nil
 	}
 	// Only a request that names a tombstone gets here.
-	x.Erased, x.Spared, x.Promoted, x.Unsearched, x.SubjectDigests = nil, nil, nil, nil, nil
+	x.Erased, x.Spared, x.Promoted, x.Unsearched, x.SubjectDigests, x.Residual = nil, nil, nil, nil, nil, nil
 	for _, at := range x.entries {
 		if hidden(at.Space) {
 			continue

@@ -10,6 +10,7 @@ import (
 	"github.com/gofrs/flock"
 
 	"github.com/lacuna/lacuna/internal/audit"
+	"github.com/lacuna/lacuna/internal/disk"
 	"github.com/lacuna/lacuna/internal/keyring"
 	"github.com/lacuna/lacuna/internal/settings"
 	"github.com/lacuna/lacuna/internal/store"
@@ -19,7 +20,7 @@ import (
 var ErrLocked = errors.New("another process has the store open")
 
 func (c *core) lockFolder(context.Context, options) error {
-	if err := os.MkdirAll(c.dir, 0o700); err != nil {
+	if err := disk.MakeDir(c.dir); err != nil {
 		return err
 	}
 	lock := flock.New(filepath.Join(c.dir, "lock"))
@@ -42,7 +43,7 @@ func (c *core) openFiles(ctx context.Context, o options) error {
 	c.ringFile, err = keyring.Open(o.keys)
 	switch {
 	case errors.Is(err, os.ErrNotExist) && known != "":
-		return fmt.Errorf("the keyring is missing from %s, and no memory can be read without it; name its folder with --keys, or restore it", o.keys)
+		return fmt.Errorf("the keyring is missing from %s, and no memory can be read without it; name its folder with --keys, or put it back with `lacuna restore --keys-from`", o.keys)
 	case errors.Is(err, os.ErrNotExist):
 		if err = errors.Join(os.Chmod(c.dir, 0o700), keyring.Create(o.keys)); err == nil {
 			c.ringFile, err = keyring.Open(o.keys)
@@ -57,12 +58,21 @@ func (c *core) openFiles(ctx context.Context, o options) error {
 	}
 	switch {
 	case known == "" && c.ringFile.Used():
-		return fmt.Errorf("the keyring in %s belongs to a store whose database is not in %s; restore the database, or give this store a keyring folder of its own", o.keys, c.dir)
+		return fmt.Errorf("the keyring in %s belongs to a store whose database is not in %s; put it back with `lacuna restore --from`, or give this store a keyring folder of its own", o.keys, c.dir)
 	case known != "" && known != c.signer.VerifierKey(), c.ringFile.Name() != c.signer.Name():
 		return fmt.Errorf("the keyring in %s is another store's; name this store's with --keys", o.keys)
 	}
 
+	if err := c.ringFile.Settle(); err != nil {
+		return err
+	} else if err := c.openMirror(); err != nil {
+		return err
+	}
+
 	if c.db == nil {
+		if err := disk.MakeDir(filepath.Dir(c.databaseFile())); err != nil {
+			return err
+		}
 		if err := c.connect(); err != nil {
 			return err
 		}
@@ -76,7 +86,7 @@ func (c *core) openFiles(ctx context.Context, o options) error {
 	return nil
 }
 
-func (c *core) databaseFile() string { return filepath.Join(c.dir, "db", "lacuna.db") }
+func (c *core) databaseFile() string { return filepath.Join(c.dir, c.dbFolder, "lacuna.db") }
 
 func (c *core) connect() (err error) {
 	if c.db, err = store.OpenSQLite(c.databaseFile()); err == nil {

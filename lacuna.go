@@ -41,6 +41,7 @@ type Engine struct {
 // core is what all callers of one store share.
 type core struct {
 	dir        string
+	dbFolder   string // in dir
 	settings   settings.Settings
 	logger     *slog.Logger
 	clock      func() time.Time
@@ -50,6 +51,7 @@ type core struct {
 	db       *store.DB
 	ring     keeper
 	ringFile *keyring.Ring // the keeper, where that is a file
+	mirror   *keyring.Ring // of that file, or nil
 	signer   *audit.Signer
 	epoch    atomic.Int64
 	embedder embed.Embedder // nil for keywords only
@@ -61,6 +63,7 @@ type core struct {
 	damaged   sync.Map // ids of memories that failed their check
 	warnings  sync.Map // by topic, what is wrong at present
 	enqueued  chan struct{}
+	backingUp sync.Mutex
 	closeOnce sync.Once
 	closers   []func() error // run last first
 }

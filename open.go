@@ -31,12 +31,8 @@ const (
 // Before it returns, it finishes any erasure that was cut off, and carries over
 // to the database or the keyring whatever the other knows to be erased.
 func Open(ctx context.Context, dir string, opts ...Option) (*Engine, error) {
-	o := options{keys: filepath.Join(dir, "keys"), logger: slog.New(slog.DiscardHandler), clock: time.Now}
-	for _, opt := range opts {
-		opt(&o)
-	}
-	c := &core{dir: dir, logger: o.logger, clock: o.clock, authorizer: o.authorizer, enqueued: make(chan struct{}, 1)}
-	c.commits.turn = make(chan struct{}, 1)
+	o := newOptions(dir, opts)
+	c := newCore(dir, o)
 	e := &Engine{core: c, caller: owner}
 	for _, step := range []func(context.Context, options) error{
 		c.configure, c.lockFolder, c.openFiles, c.openEmbedder, c.start,
@@ -46,6 +42,20 @@ func Open(ctx context.Context, dir string, opts ...Option) (*Engine, error) {
 		}
 	}
 	return e, nil
+}
+
+func newOptions(dir string, opts []Option) options {
+	o := options{keys: filepath.Join(dir, "keys"), logger: slog.New(slog.DiscardHandler), clock: time.Now}
+	for _, opt := range opts {
+		opt(&o)
+	}
+	return o
+}
+
+func newCore(dir string, o options) *core {
+	c := &core{dir: dir, dbFolder: "db", logger: o.logger, clock: o.clock, authorizer: o.authorizer, enqueued: make(chan struct{}, 1)}
+	c.commits.turn = make(chan struct{}, 1)
+	return c
 }
 
 // Close stops the background work and gives up the folder, for every caller.
@@ -75,8 +85,8 @@ func (c *core) configure(_ context.Context, o options) (err error) {
 	return nil
 }
 
-func (c *core) start(ctx context.Context, _ options) error {
-	err := c.read(ctx, func(r store.Reader) error {
+func (c *core) loadEpoch(ctx context.Context) error {
+	return c.read(ctx, func(r store.Reader) error {
 		stored, err := r.Meta(metaEpoch)
 		if err != nil {
 			return err
@@ -85,6 +95,10 @@ func (c *core) start(ctx context.Context, _ options) error {
 		c.epoch.Store(epoch)
 		return err
 	})
+}
+
+func (c *core) start(ctx context.Context, _ options) error {
+	err := c.loadEpoch(ctx)
 	if err != nil {
 		return err
 	}

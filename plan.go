@@ -299,7 +299,10 @@ func (e *Engine) PlanErasure(ctx context.Context, q api.ErasureRequest) (shown a
 			Digest: p.digest(), Count: len(p.doomed), Erased: idsOf(p.doomed), Spared: idsOf(p.spared),
 			PromotedCopies: list(p.promoted), Edges: list(p.edges),
 		}
-		shown.Residual, err = e.residual(r, shown.Erased, p.unsearched)
+		holders, err := keyHolders(r, p.doomed)
+		if err == nil {
+			shown.Residual, err = e.residual(r, "", &erasureRecord{Erased: shown.Erased, Unsearched: p.unsearched, KeyCopies: holders})
+		}
 		return err
 	})
 	if err == nil {

@@ -2,6 +2,7 @@ package lacuna
 
 import (
 	"fmt"
+	"slices"
 
 	"github.com/lacuna/lacuna/api"
 	"github.com/lacuna/lacuna/internal/store"
@@ -9,17 +10,17 @@ import (
 
 // The places where a copy can be out of lacuna's reach.
 const (
-	heldByPeer     = "peer"
-	heldByExport   = "export"
-	heldByEmbedder = "embedder"
-	heldByDatabase = "database"
+	heldByPeer      = "peer"
+	heldByExport    = "export"
+	heldByEmbedder  = "embedder"
+	heldByKeyBackup = "key_backup"
+	heldByDatabase  = "database"
 )
 
 // residual names every place that is known to hold, or that may hold, a copy
-// of these memories. unsearched are the damaged memories that a search for
-// subjects could not read.
-func (c *core) residual(r store.Reader, ids, unsearched []string) ([]api.Residual, error) {
-	copies, err := r.Copies(ids)
+// of what an erasure takes. Its id is "" while it is only planned.
+func (c *core) residual(r store.Reader, id string, rec *erasureRecord) ([]api.Residual, error) {
+	copies, err := r.Copies(rec.Erased)
 	if err != nil {
 		return nil, err
 	}
@@ -46,7 +47,19 @@ func (c *core) residual(r store.Reader, ids, unsearched []string) ([]api.Residua
 		}
 	}
 
-	damaged, err := living(r, unsearched)
+	for _, carried := range rec.Residual {
+		if !slices.Contains(residual, carried) {
+			residual = append(residual, carried)
+		}
+	}
+	keys, err := keyResidual(r, id, rec.KeyCopies)
+	if err != nil {
+		return nil, err
+	}
+	residual = append(residual, keys...)
+
+	// A search for subjects could not read these.
+	damaged, err := living(r, rec.Unsearched)
 	if len(damaged) > 0 {
 		say(heldByDatabase, "damage kept %d of the stored memories from being searched for the subjects; `lacuna check` lists them", len(damaged))
 	}

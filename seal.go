@@ -101,6 +101,9 @@ func (c *core) ownVector(m *memory) ([]float32, error) {
 // is destroyed, and otherwise only with [api.Damaged].
 func (c *core) open(row *store.Memory, key keyring.Key) (*memory, error) {
 	if key.State == keyring.Destroyed {
+		if _, known := c.damaged.Load(row.ID); known { // its row names the wrong key
+			return nil, c.damage(row.ID)
+		}
 		return nil, errStale
 	}
 	m := &memory{Memory: *row, key: key}

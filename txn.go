@@ -28,6 +28,7 @@ type txn struct {
 type openSpace struct {
 	store.Space
 	changed bool
+	opened  int64 // the size of its log when it was locked
 }
 
 func treeOf(s store.Space) audit.Tree { return audit.Tree{Size: s.LogSize, Edge: s.LogEdge} }
@@ -75,7 +76,7 @@ func (t *txn) lock(names ...string) error {
 			created = append(created, name)
 		}
 		t.follow(s)
-		t.spaces[name] = openSpace{Space: s}
+		t.spaces[name] = openSpace{Space: s, opened: s.LogSize}
 	}
 	for _, name := range created {
 		if err := t.log(systemSpace, api.Entry{Action: "create_space", Details: map[string]string{"space": name}}); err != nil {

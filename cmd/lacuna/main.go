@@ -44,7 +44,7 @@ var groups = []struct {
 	{"Look after a store", []command{
 		keysCommand,
 		spacesCommand,
-		checkCommand,
+		backupCommand, restoreCommand, checkCommand,
 		versionCommand,
 	}},
 }

@@ -2,28 +2,48 @@ package keyring
 
 import (
 	"context"
+	"crypto/rand"
 	"fmt"
+	"maps"
 	"slices"
 )
 
-// Destroy overwrites every slot that holds one of the keys with a mark that
-// names by, and syncs. It is the only function that destroys keys, and it can
-// be repeated.
-//
-// A damaged slot may still hold most of its key, so one that resembles an id is
-// overwritten too. An id with no slot gets a mark at the end of the file, which
-// wins if a copy of the key is ever merged in.
+// What a mark names when it is neither an erasure nor a revoked API key.
+const (
+	byUnused = "unused"  // the key was never handed out
+	byDamage = "damaged" // the slot was, and the mark's id is of no key
+)
+
+// Destroy overwrites the keys with marks that name by, in the mirror too, and
+// syncs. It can be repeated.
 func (r *Ring) Destroy(_ context.Context, by string, ids ...ID) error {
 	r.writing.Lock()
 	defer r.writing.Unlock()
+	return r.overwrite(marksFor(by, ids))
+}
 
-	marks := map[int64]slot{}
+func marksFor(by string, ids []ID) []Key {
+	marks := make([]Key, len(ids))
+	for i, id := range ids {
+		marks[i] = MarkOf(id, by)
+	}
+	return marks
+}
+
+// overwrite puts each mark in every slot that holds its key. It is the only
+// function that destroys keys in a file.
+//
+// A damaged slot may still hold most of its key, so one that resembles it is
+// overwritten too. An id with no slot gets a mark at the end of the file, which
+// wins if a copy of the key is ever merged in.
+func (r *Ring) overwrite(marks []Key) error {
+	places := map[int64]Key{}
 	end := r.slots
-	for _, id := range ids {
-		e := r.entries[id]
-		at := slices.Clone(r.twins[id])
+	for _, mark := range marks {
+		e := r.entries[mark.ID]
+		at := slices.Clone(r.twins[mark.ID])
 		for i, damaged := range r.damaged {
-			if resembles(damaged, id) {
+			if resembles(damaged.ID[:], mark.ID[:]) || e.state == Live && resembles(damaged.secret[:], e.secret[:]) {
 				at = append(at, i)
 			}
 		}
@@ -34,30 +54,88 @@ func (r *Ring) Destroy(_ context.Context, by string, ids ...ID) error {
 			end++
 		}
 		for _, i := range at {
-			marks[i] = newSlot(kindMark, id, []byte(by))
+			places[i] = mark
 		}
-	}
-	if len(marks) == 0 {
-		return nil
 	}
 
-	for i, mark := range marks {
-		if _, err := r.file.WriteAt(mark[:], i*slotSize); err != nil {
+	// Neighbours go in one write.
+	order := slices.Sorted(maps.Keys(places))
+	var run []byte
+	for n, i := range order {
+		mark := places[i]
+		s := newSlot(kindMark, mark.ID, mark.secret[:])
+		if run = append(run, s[:]...); n+1 < len(order) && order[n+1] == i+1 {
+			continue
+		}
+		if _, err := r.file.WriteAt(run, (i+1)*slotSize-int64(len(run))); err != nil {
 			return fmt.Errorf("destroying keys: %w", err)
 		}
+		run = run[:0]
 	}
-	if err := r.file.Sync(); err != nil {
-		return fmt.Errorf("destroying keys: %w", err)
+	if len(order) > 0 {
+		if err := r.file.Sync(); err != nil {
+			return fmt.Errorf("destroying keys: %w", err)
+		}
 	}
 
 	// Memory follows the disk, so that after a failure a retry writes it all again.
 	r.mu.Lock()
-	defer r.mu.Unlock()
 	r.slots = end
-	for i, mark := range marks {
-		r.admit(mark.key(), i)
-		delete(r.twins, mark.id())
+	for _, i := range order {
+		r.admit(places[i], i)
+		delete(r.twins, places[i].ID)
 		delete(r.damaged, i)
 	}
+	r.mu.Unlock()
+	if r.mirror != nil {
+		return r.mirror.overwrite(marks)
+	}
 	return nil
+}
+
+// Settle finishes what a crash or a careless copy left: a key that stands in
+// one slot while another holds its mark. It then syncs, as the process that
+// wrote a mark may have died before it could.
+func (r *Ring) Settle() error {
+	r.writing.Lock()
+	defer r.writing.Unlock()
+	var marks []Key
+	for id := range r.twins {
+		if e := r.entries[id]; e.state == Destroyed {
+			marks = append(marks, Key{id, Destroyed, e.secret})
+		}
+	}
+	if err := r.overwrite(marks); err != nil {
+		return err
+	}
+	return r.file.Sync()
+}
+
+// ReturnUnused destroys the keys that were appended and not handed out, so
+// that every live key is some row's.
+func (r *Ring) ReturnUnused() error {
+	r.writing.Lock()
+	defer r.writing.Unlock()
+	var unused []ID
+	for _, k := range r.fresh {
+		unused = append(unused, k.ID)
+	}
+	clear(r.fresh)
+	r.fresh, r.mirrored = nil, 0
+	return r.overwrite(marksFor(byUnused, unused))
+}
+
+// ClearDamage overwrites the damaged slots, each of which may hold most of a
+// key, and returns their number. Call it once no row lacks its key.
+func (r *Ring) ClearDamage() (int, error) {
+	r.writing.Lock()
+	defer r.writing.Unlock()
+	var ids []ID
+	for i := range r.damaged {
+		// The slot's own id must not get a mark: a copy may hold that key whole.
+		var id ID
+		rand.Read(id[:])
+		ids, r.damaged[i] = append(ids, id), Key{ID: id}
+	}
+	return len(ids), r.overwrite(marksFor(byDamage, ids))
 }

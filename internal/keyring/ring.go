@@ -3,13 +3,16 @@ package keyring
 import (
 	"bufio"
 	"context"
-	"crypto/rand"
 	"errors"
 	"fmt"
 	"io"
 	"os"
 	"path/filepath"
 	"sync"
+
+	"github.com/gofrs/flock"
+
+	"github.com/lacuna/lacuna/internal/disk"
 )
 
 // Keys are appended ahead of use in batches that double between these sizes,
@@ -19,18 +22,25 @@ const (
 	maxBatch = 1024
 )
 
-// Ring is a keyring file, held open by the one process that has the store's lock.
+// Ring is a keyring file, held open and locked by one process.
 type Ring struct {
+	dir     string
 	name    string
 	signing string
+	lock    *flock.Flock
 
-	writing sync.Mutex // guards the fields below, and is held across a sync
-	file    *os.File
-	slots   int64          // in the file, with the header and a torn last one
-	fresh   []Key          // appended by this process and not yet handed out
-	batch   int            // the size of the last batch
-	twins   map[ID][]int64 // further slots that hold a key that is in entries
-	damaged map[int64]ID   // slots that fail their check, and what stands in their id field
+	writing  sync.Mutex // guards the fields below, and is held across a sync
+	file     *disk.File
+	slots    int64          // in the file, with the header and a torn last one
+	fresh    []Key          // appended by this process and not yet handed out
+	mirrored int            // how many of the fresh keys the mirror has
+	batch    int            // the size of the last batch
+	twins    map[ID][]int64 // further slots that hold a key that is in entries
+	damaged  map[int64]Key  // slots that fail their check, and what stands in them
+	mirror   *Ring          // which nothing else uses; nil if there is none
+
+	witnessing sync.Mutex // guards witnesses
+	witnesses  []*disk.File
 
 	mu      sync.RWMutex // guards entries, which is written only under both locks
 	entries map[ID]entry
@@ -42,36 +52,73 @@ type entry struct {
 	slot   int64
 }
 
-// Open reads the keyring in dir. The error wraps [os.ErrNotExist] if there is none.
+var errHeader = errors.New("its header is damaged; mend it from a copy with `lacuna restore --keys-from`")
+
+// Open reads the keyring in dir, and changes nothing in it. The error wraps
+// [os.ErrNotExist] if there is none.
 func Open(dir string) (*Ring, error) {
-	file, err := os.OpenFile(filepath.Join(dir, ringFile), os.O_RDWR, 0)
+	file, err := disk.Open(filepath.Join(dir, ringFile))
 	if err != nil {
 		return nil, err
 	}
-	r := &Ring{file: file, twins: map[ID][]int64{}, damaged: map[int64]ID{}, entries: map[ID]entry{}}
-	if err = r.load(bufio.NewReaderSize(file, 1<<16)); err == nil {
+	// Two writers would append to the same slots.
+	lock := flock.New(filepath.Join(dir, lockFile))
+	ours, err := lock.TryLock()
+	if err == nil && !ours {
+		err = fmt.Errorf("the keyring in %s is in use by a store that is open", dir)
+	}
+	var r *Ring
+	if err == nil {
+		r, err = Read(dir)
+	}
+	if err != nil {
+		return nil, errors.Join(err, file.Close(), lock.Close())
+	}
+	r.file, r.lock = file, lock
+	return r, nil
+}
+
+// Read is [Open] for a keyring that is only looked at or merged from. It takes
+// no lock, and needs no closing.
+func Read(dir string) (*Ring, error) {
+	r, err := read(dir)
+	if err == nil {
 		r.signing, err = readSigningKey(dir)
 	}
 	if err != nil {
-		return nil, errors.Join(fmt.Errorf("keyring in %s: %w", dir, err), file.Close())
+		return nil, fmt.Errorf("keyring in %s: %w", dir, err)
 	}
 	return r, nil
 }
 
-func (r *Ring) load(in io.Reader) error {
+func read(dir string) (*Ring, error) {
+	file, err := os.Open(filepath.Join(dir, ringFile))
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	r, err := load(bufio.NewReaderSize(file, 1<<16))
+	r.dir = dir
+	return r, err
+}
+
+func load(in io.Reader) (*Ring, error) {
+	r := &Ring{twins: map[ID][]int64{}, damaged: map[int64]Key{}, entries: map[ID]entry{}}
 	for ; ; r.slots++ {
 		var s slot
 		n, err := io.ReadFull(in, s[:])
 		if err != nil && !errors.Is(err, io.EOF) && !errors.Is(err, io.ErrUnexpectedEOF) {
-			return err
+			return r, err
 		}
 		switch {
-		case r.slots == 0 && (!s.is(kindHeader) || s.id() != magic):
-			return errors.New("its header is damaged, or of a format newer than 1")
+		case r.slots == 0 && !s.is(kindHeader):
+			return r, errHeader
+		case r.slots == 0 && s.id() != magic:
+			return r, errors.New("its format is newer than 1; run a newer lacuna")
 		case r.slots == 0:
 			r.name = trimZeros(s.payload())
 		case n == 0:
-			return nil
+			return r, nil
 		default:
 			r.admit(s.key(), r.slots)
 		}
@@ -81,7 +128,7 @@ func (r *Ring) load(in io.Reader) error {
 // admit notes what a slot holds. A mark beats a key, and a key beats damage.
 func (r *Ring) admit(k Key, at int64) {
 	if k.State == Absent {
-		r.damaged[at] = k.ID
+		r.damaged[at] = k
 		return
 	}
 	loser := entry{k.State, k.secret, at}
@@ -95,6 +142,16 @@ func (r *Ring) admit(k Key, at int64) {
 
 // Name returns the name of the store that the keyring belongs to.
 func (r *Ring) Name() string { return r.name }
+
+// Dir returns the keyring's folder.
+func (r *Ring) Dir() string { return r.dir }
+
+// Damaged reports whether a slot failed its check when the file was read, and still does.
+func (r *Ring) Damaged() bool {
+	r.writing.Lock()
+	defer r.writing.Unlock()
+	return len(r.damaged) > 0
+}
 
 // SigningKey returns the store's private key in sumdb/note form.
 func (r *Ring) SigningKey() string { return r.signing }
@@ -124,26 +181,42 @@ func (r *Ring) Lookup(_ context.Context, ids ...ID) ([]Key, error) {
 func (r *Ring) Take(_ context.Context, _ string, n int) ([]Key, error) {
 	r.writing.Lock()
 	defer r.writing.Unlock()
-	if len(r.fresh) < n {
-		r.batch = min(max(2*r.batch, minBatch), maxBatch)
-		if err := r.appendKeys(max(r.batch, n-len(r.fresh))); err != nil {
-			return nil, fmt.Errorf("adding keys to the keyring: %w", err)
-		}
+	if err := r.refill(n); err != nil {
+		return nil, fmt.Errorf("adding keys to the keyring: %w", err)
 	}
 	keys := append([]Key(nil), r.fresh[:n]...)
 	clear(r.fresh[:n])
-	r.fresh = r.fresh[n:]
+	r.fresh, r.mirrored = r.fresh[n:], len(r.fresh)-n
 	return keys, nil
 }
 
-func (r *Ring) appendKeys(n int) error {
-	keys := make([]Key, n)
-	buf := make([]byte, 0, n*slotSize)
-	for i := range keys {
-		k := &keys[i]
-		k.State = Live
-		rand.Read(k.ID[:])
-		rand.Read(k.secret[:])
+// refill makes sure that there are n fresh keys, on the disk and in the mirror.
+func (r *Ring) refill(n int) error {
+	if len(r.fresh) < n {
+		r.batch = min(max(2*r.batch, minBatch), maxBatch)
+		keys := make([]Key, max(r.batch, n-len(r.fresh)))
+		defer clear(keys)
+		for i := range keys {
+			keys[i] = NewKey()
+		}
+		if err := r.appendKeys(keys); err != nil {
+			return err
+		}
+		r.fresh = append(r.fresh, keys...)
+	}
+	if r.mirror == nil {
+		return nil
+	}
+	return r.mirror.appendKeys(r.fresh[r.mirrored:])
+}
+
+// appendKeys adds live keys that the ring does not know, and syncs.
+func (r *Ring) appendKeys(keys []Key) error {
+	if len(keys) == 0 {
+		return nil
+	}
+	buf := make([]byte, 0, len(keys)*slotSize)
+	for _, k := range keys {
 		s := newSlot(kindKey, k.ID, k.secret[:])
 		buf = append(buf, s[:]...)
 	}
@@ -160,13 +233,13 @@ func (r *Ring) appendKeys(n int) error {
 		r.admit(k, r.slots)
 		r.slots++
 	}
-	r.fresh = append(r.fresh, keys...)
 	return nil
 }
 
-// Close closes the file.
+// Close closes the files.
 func (r *Ring) Close() error {
+	_ = r.ReturnUnused() // if they stay, they seal nothing
 	r.writing.Lock()
 	defer r.writing.Unlock()
-	return r.file.Close()
+	return errors.Join(r.closeWitnesses(), r.file.Close(), r.lock.Close())
 }

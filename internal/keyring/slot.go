@@ -11,9 +11,10 @@ const slotSize = 64
 
 // The kinds of slot.
 const (
-	kindHeader = 'H'
-	kindKey    = 'K'
-	kindMark   = 'M'
+	kindHeader  = 'H'
+	kindKey     = 'K'
+	kindMark    = 'M'
+	kindWitness = 'W' // in a file of its own
 )
 
 // magic stands in the header's id field, and ends in the format's version.
@@ -39,7 +40,7 @@ func (s *slot) is(kind byte) bool {
 	return s[0] == kind && binary.BigEndian.Uint32(s[60:]) == crc32.Checksum(s[:60], castagnoli)
 }
 
-// key returns what s holds. Damage reads as an absent key with whatever stands in the id field.
+// key returns what s holds. Damage reads as an absent key with whatever stands in its fields.
 func (s *slot) key() Key {
 	switch {
 	case s.is(kindKey):
@@ -47,19 +48,20 @@ func (s *slot) key() Key {
 	case s.is(kindMark):
 		return Key{ID: s.id(), State: Destroyed, secret: [32]byte(s.payload())}
 	}
-	return Key{ID: s.id()}
+	return Key{ID: s.id(), secret: [32]byte(s.payload())}
 }
 
-// resembles reports whether the id in a damaged slot is a corruption of id.
+// resembles reports whether a field of a damaged slot is a corruption of an id or key.
 // Two random ids agree in half their bytes with a chance under one in 10^15.
-func resembles(damaged, id ID) bool {
+func resembles(damaged, sound []byte) bool {
 	same := 0
-	for i := range id {
-		if damaged[i] == id[i] {
+	for i := range sound {
+		// Zeros are no evidence: a wiped slot is full of them, and so is the id in a wiped row.
+		if damaged[i] == sound[i] && sound[i] != 0 {
 			same++
 		}
 	}
-	return same >= len(id)/2
+	return same >= len(sound)/2
 }
 
 func trimZeros(b []byte) string { return string(bytes.TrimRight(b, "\x00")) }

@@ -37,6 +37,3 @@ func (k Key) Unwrap(place string, id ID, wrapped []byte) Key {
 	defer clear(secret)
 	return Key{ID: id, State: Live, secret: [32]byte(secret)}
 }
-
-// SyncDir makes the entries of a folder durable.
-func SyncDir(dir string) error { return syncDir(dir) }

@@ -11,6 +11,7 @@ import (
 	"path/filepath"
 	"slices"
 
+	"github.com/lacuna/lacuna/internal/disk"
 	"github.com/lacuna/lacuna/internal/keyring"
 )
 
@@ -62,7 +63,7 @@ func (f folder) Add(_ context.Context, secret []byte) (version int64, wrapped st
 		err = write(f.path(version), os.O_CREATE|os.O_EXCL, key[:])
 	}
 	if err == nil {
-		err = errors.Join(keyring.SyncDir(string(f)), keyring.SyncDir(filepath.Dir(filepath.Clean(string(f)))))
+		err = errors.Join(disk.SyncDir(string(f)), disk.SyncDir(filepath.Dir(filepath.Clean(string(f)))))
 	}
 	return version, base64.StdEncoding.EncodeToString(keyring.KeyOf(key).Seal("root", secret)), err
 }
@@ -107,5 +108,5 @@ func (f folder) DestroyBefore(_ context.Context, version int64) error {
 			return err
 		}
 	}
-	return keyring.SyncDir(string(f))
+	return disk.SyncDir(string(f))
 }

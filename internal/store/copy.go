@@ -10,12 +10,16 @@ type Copy struct {
 	CreatedAt int64
 }
 
+const selectCopies = `SELECT memory, id, kind, holder, remote_id, created_at FROM copies `
+
+func readCopy(scan scanner) (c Copy, err error) {
+	err = scan(&c.Memory, &c.ID, &c.Kind, &c.Holder, &c.RemoteID, &c.CreatedAt)
+	return c, err
+}
+
 // Copies returns the copies of these memories, oldest first.
 func (r Reader) Copies(memories []string) ([]Copy, error) {
-	return all(r, func(scan scanner) (c Copy, err error) {
-		err = scan(&c.Memory, &c.ID, &c.Kind, &c.Holder, &c.RemoteID, &c.CreatedAt)
-		return c, err
-	}, `SELECT memory, id, kind, holder, remote_id, created_at FROM copies WHERE memory = ANY(?) ORDER BY created_at, id, memory`, memories)
+	return all(r, readCopy, selectCopies+`WHERE memory = ANY(?) ORDER BY created_at, id, memory`, memories)
 }
 
 // SaveCopy records a copy, or the remote id of one that is recorded.

@@ -1,0 +1,89 @@
+package lacuna
+
+import (
+	"context"
+	"math"
+	"slices"
+	"strconv"
+
+	"github.com/lacuna/lacuna/api"
+	"github.com/lacuna/lacuna/internal/keyring"
+	"github.com/lacuna/lacuna/internal/store"
+)
+
+// witness notes beside the keyring an entry that a transaction has made
+// durable. Any older copy of the database lacks it.
+func (t *txn) witness() {
+	for _, s := range t.spaces {
+		if s.LogSize > s.opened && t.ringFile != nil {
+			t.report("noting the last change beside the keyring", t.ringFile.Note(keyring.Witness{Epoch: t.epoch.Load(), Seq: s.Seq(s.LogSize - 1)}))
+			return
+		}
+	}
+}
+
+func (c *core) witnesses() (all []keyring.Witness) {
+	for _, ring := range []*keyring.Ring{c.ringFile, c.mirror} {
+		if ring != nil {
+			all = append(all, ring.Witness())
+		}
+	}
+	return all
+}
+
+// rolledBack reports whether the keyring or its mirror has seen a change that the database has not.
+func (c *core) rolledBack(ctx context.Context) (older bool, err error) {
+	for _, w := range c.witnesses() {
+		if older = w.Epoch > c.epoch.Load(); w.Epoch == c.epoch.Load() {
+			err = c.read(ctx, func(r store.Reader) error {
+				spaces, err := r.Spaces()
+				older = !slices.ContainsFunc(spaces, func(s store.Space) bool { return s.Seq(0) <= w.Seq && w.Seq < s.Seq(s.LogSize) })
+				return err
+			})
+		}
+		if older || err != nil {
+			break
+		}
+	}
+	return older, err
+}
+
+// startEpoch gives every log a new origin, and says so in each. A log never
+// signs two histories under one origin. The new epoch is the time, as the
+// epochs of a history that was lost are unknown.
+//
+// It runs only while the store opens, when nothing else signs.
+func (c *core) startEpoch(ctx context.Context, why string) error {
+	previous := c.epoch.Load()
+	next := max(previous+1, c.now())
+	for _, w := range c.witnesses() {
+		next = max(next, w.Epoch+1)
+	}
+	details := map[string]string{"epoch": strconv.FormatInt(next, 10), "previous": strconv.FormatInt(previous, 10), "why": why}
+	c.epoch.Store(next)
+	err := c.editKeyCopies(ctx, system.Name, func(t *txn, copies keyCopies) error {
+		for label, known := range copies {
+			if !known.retired() { // the lost history may have merged into it
+				known.Until = math.MaxInt64
+				copies[label] = known
+			}
+		}
+		spaces, err := t.Spaces()
+		if err != nil {
+			return err
+		}
+		for _, s := range spaces {
+			if t.verifyHead(s) != nil {
+				continue // a damaged log is not extended, so it cannot fork
+			}
+			if err := t.log(s.Name, api.Entry{Action: "epoch", Details: details}); err != nil {
+				return err
+			}
+		}
+		return t.SetMeta(metaEpoch, details["epoch"])
+	})
+	if err != nil {
+		c.epoch.Store(previous)
+	}
+	return err
+}

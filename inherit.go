@@ -1,0 +1,127 @@
+package lacuna
+
+import (
+	"context"
+	"fmt"
+	"io/fs"
+	"math"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/lacuna/lacuna/api"
+	"github.com/lacuna/lacuna/internal/store"
+	"github.com/lacuna/lacuna/receipt"
+)
+
+// This file gathers what a snapshot cannot know: the erasures and copies that came after it.
+
+// readReceipts verifies every file in the folder. One that fails stops the
+// restore, as passing over it would bring its memories back.
+func (x *restoration) readReceipts(context.Context) error {
+	if x.from.Receipts == "" {
+		return nil
+	}
+	root := resolve(x.from.Receipts)
+	err := filepath.WalkDir(root, func(path string, d fs.DirEntry, err error) error {
+		hidden := err == nil && path != root && strings.HasPrefix(d.Name(), ".")
+		if hidden && d.IsDir() {
+			return filepath.SkipDir
+		} else if err != nil || hidden || d.IsDir() {
+			return err
+		}
+		signed, err := os.ReadFile(path)
+		if err != nil {
+			return err
+		}
+		if err := x.readReceipt(signed); err != nil {
+			return fmt.Errorf("%s: %w; the folder must hold this store's receipts and nothing else", path, err)
+		}
+		return nil
+	})
+	if err == nil && x.Receipts == 0 {
+		err = fmt.Errorf("%s holds no receipts", x.from.Receipts)
+	}
+	return err
+}
+
+func (x *restoration) readReceipt(signed []byte) error {
+	r, err := receipt.Verify(signed, x.verifierKey)
+	if err != nil {
+		return err
+	}
+	for _, proof := range r.Proofs {
+		entry, err := parseEntry(store.Entry{Leaf: proof.Leaf})
+		if err != nil {
+			return err
+		}
+		x.proven = append(x.proven, signedEntry{Entry: entry})
+	}
+	was := x.originals[r.ID]
+	was.reason, was.reference, was.subjectDigests = r.Reason, valueOr(r.Reference, ""), r.SubjectDigests
+	for _, held := range r.Residual {
+		// The other kinds lapse, and are worked out afresh.
+		if residual := (api.Residual{Where: held.Where, Detail: held.Detail}); !slices.Contains(was.residual, residual) &&
+			slices.Contains([]string{heldByPeer, heldByExport, heldByEmbedder}, held.Where) {
+			was.residual = append(was.residual, residual)
+		}
+	}
+	x.originals[r.ID] = was
+	x.Receipts++
+	return nil
+}
+
+// inherit reads from the database that is about to be replaced.
+func (x *restoration) inherit(r store.Reader) (err error) {
+	if x.keyCopies, err = loadKeyCopies(r); err != nil {
+		return err
+	} else if x.copies, err = r.AllCopies(); err != nil {
+		return err
+	}
+	for before := "~"; ; {
+		rows, err := r.Erasures("", "", before, fetchSize)
+		if err != nil || len(rows) == 0 {
+			return err
+		}
+		for _, row := range rows {
+			e, err := openErasure(r, row)
+			if err != nil {
+				return err
+			}
+			if _, known := x.originals[row.ID]; !known && e.Reason != reasonUnknown {
+				x.originals[row.ID] = original{e.Reason, e.Reference, e.SubjectDigests, e.Residual}
+			}
+			before = row.ID
+		}
+	}
+}
+
+// bequeath puts on record every copy that the restore has learnt of. It appends to no log.
+func (x *restoration) bequeath(ctx context.Context, e *Engine) error {
+	var source string
+	if x.from.Keys != "" && resolve(x.from.Keys) != resolve(x.options.keys) {
+		var err error
+		if source, err = x.keys.Label(""); err != nil {
+			return err
+		}
+	}
+	return e.editKeyCopies(ctx, system.Name, func(t *txn, copies keyCopies) error {
+		for label, later := range x.keyCopies {
+			if ours, known := copies[label]; later.retired() && later.Begun > ours.Begun {
+				copies[label] = later
+			} else if !known || ours.retired() && later.Begun > ours.Begun {
+				copies[label] = keyCopy{Folder: later.Folder, Begun: ours.Begun, Done: ours.Done, Until: math.MaxInt64}
+			}
+		}
+		if ours, known := copies[source]; isID(copyID, source) && (!known || ours.retired()) {
+			copies[source] = keyCopy{Folder: resolve(x.from.Keys), Begun: ours.Begun, Done: ours.Done, Until: math.MaxInt64}
+		}
+		for _, c := range x.copies {
+			if err := t.SaveCopy(c); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+}

@@ -1,0 +1,196 @@
+package keyring
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+
+	"golang.org/x/mod/sumdb/note"
+
+	"github.com/lacuna/lacuna/internal/disk"
+)
+
+// OpenCopy opens the keyring of r's store in another folder, and makes an empty
+// one if there is none. It mends a header or a signing key that is damaged
+// there, and refuses another store's.
+func (r *Ring) OpenCopy(dir string) (*Ring, error) {
+	if _, err := note.NewSigner(r.signing); err != nil {
+		return nil, fmt.Errorf("keyring in %s: the signing key is damaged", r.dir)
+	}
+	there, ringErr := read(dir)
+	absent := errors.Is(ringErr, os.ErrNotExist)
+	if ringErr != nil && !absent && !errors.Is(ringErr, errHeader) {
+		return nil, fmt.Errorf("keyring in %s: %w", dir, ringErr)
+	}
+	signing, err := readLine(dir, signingFile)
+	if err != nil && !errors.Is(err, os.ErrNotExist) {
+		return nil, err
+	}
+	if _, damaged := note.NewSigner(signing); ringErr == nil && there.name != r.name || damaged == nil && signing != r.signing {
+		return nil, fmt.Errorf("the keyring in %s is another store's; give each store folders of its own", dir)
+	}
+
+	err = disk.MakeDir(dir)
+	if err == nil && signing != r.signing {
+		err = writeLine(dir, signingFile, r.signing)
+	}
+	if err == nil && ringErr != nil {
+		err = r.giveHeader(dir, absent)
+	}
+	if err != nil {
+		return nil, err
+	}
+	c, err := Open(dir)
+	if err != nil {
+		return nil, err
+	}
+	if err := c.Settle(); err != nil {
+		return nil, errors.Join(err, c.Close())
+	}
+	return c, nil
+}
+
+// giveHeader writes r's header into another keyring. It does so in place, as a
+// new file would leave the old one's keys behind on the disk.
+func (r *Ring) giveHeader(dir string, absent bool) error {
+	path, header := filepath.Join(dir, ringFile), newSlot(kindHeader, magic, []byte(r.name))
+	if absent {
+		return disk.Write(path, bytes.NewReader(header[:]))
+	}
+	f, err := disk.Open(path)
+	if err != nil {
+		return err
+	}
+	_, err = io.NewOffsetWriter(f, 0).Write(header[:])
+	return errors.Join(err, f.Sync(), f.Close())
+}
+
+// Label returns the name that tells this copy from others, wherever it is
+// mounted. One that has none gets the name given, unless that is "".
+func (r *Ring) Label(name string) (string, error) {
+	label, err := readLine(r.dir, labelFile)
+	if label != "" || err != nil && !errors.Is(err, os.ErrNotExist) {
+		return label, err
+	} else if name == "" {
+		return "", nil
+	}
+	return name, writeLine(r.dir, labelFile, name)
+}
+
+// Merged says what a merge did.
+type Merged struct {
+	Added     int // keys
+	Destroyed int // keys that were live
+}
+
+// Merge gives r all that from knows: by key id, a mark beats a key, and a key
+// beats damage. Keys that from has not handed out yet stay behind, so a copy
+// holds no key of a memory that is written later.
+func (r *Ring) Merge(from *Ring) (m Merged, err error) {
+	known := from.inUse()
+	defer clear(known)
+	r.writing.Lock()
+	defer r.writing.Unlock()
+	var keys, marks []Key
+	defer func() { clear(keys) }()
+	for _, k := range known {
+		switch ours := r.entries[k.ID].state; {
+		case k.State <= ours:
+		case k.State == Live:
+			keys = append(keys, k)
+		case ours == Live:
+			m.Destroyed++
+			fallthrough
+		default:
+			marks = append(marks, k)
+		}
+	}
+	// Marks go first: overwriting takes no room, so a full disk delays no erasure.
+	if err := r.overwrite(marks); err != nil {
+		return Merged{}, err
+	}
+	m.Added = len(keys)
+	return m, r.appendKeys(keys)
+}
+
+// inUse returns the keys and marks as they are between two changes, in the order of the file.
+func (r *Ring) inUse() []Key {
+	r.writing.Lock()
+	defer r.writing.Unlock()
+	keys := make([]Key, r.slots)
+	for id, e := range r.entries {
+		keys[e.slot] = Key{id, e.state, e.secret}
+	}
+	for _, k := range r.fresh {
+		keys[r.entries[k.ID].slot] = Key{}
+	}
+	return keys
+}
+
+// Survivors counts the keys that are live in r, and that other knows to be destroyed.
+func (r *Ring) Survivors(other *Ring) (n int) {
+	known := other.inUse()
+	defer clear(known)
+	r.mu.RLock()
+	defer r.mu.RUnlock()
+	for _, k := range known {
+		if k.State == Destroyed && r.entries[k.ID].state == Live {
+			n++
+		}
+	}
+	return n
+}
+
+// Live counts the keys that are not destroyed.
+func (r *Ring) Live() (n int) {
+	r.mu.RLock()
+	defer r.mu.RUnlock()
+	for _, e := range r.entries {
+		if e.state == Live {
+			n++
+		}
+	}
+	return n
+}
+
+// Mirror has every later key and mark written to m too, before it counts as
+// written. The two must have been merged both ways.
+func (r *Ring) Mirror(m *Ring) {
+	r.writing.Lock()
+	defer r.writing.Unlock()
+	r.mirror = m
+}
+
+// Verify reads the keyring and its mirror again, and says of each that is
+// damaged, or is no longer what this process holds, what is wrong.
+func (r *Ring) Verify() (faults []string) {
+	r.writing.Lock()
+	defer r.writing.Unlock()
+	for ring := r; ring != nil; ring = ring.mirror {
+		now, err := read(ring.dir)
+		if err != nil {
+			faults = append(faults, fmt.Sprintf("the keyring in %s no longer opens (%v)", ring.dir, err))
+			continue
+		}
+		// What lies past the end is left of an append that failed, and is written over.
+		bad := map[int64]bool{}
+		for at := range now.damaged {
+			if at < ring.slots {
+				bad[at] = true
+			}
+		}
+		for id, e := range ring.entries {
+			// A mark where a key is held is of a destruction that failed halfway, and is tried again.
+			if is := now.entries[id]; is.state < e.state || is.state == Live && is.secret != e.secret {
+				bad[e.slot] = true
+			}
+		}
+		if len(bad) > 0 {
+			faults = append(faults, fmt.Sprintf("the keyring in %s has damaged or missing slots (%d)", ring.dir, len(bad)))
+		}
+	}
+	return faults
+}
