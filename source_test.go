@@ -143,10 +143,18 @@ func TestP8OneFunctionDestroysKeys(t *testing.T) {
 		}
 		return true
 	})
-	wantSet(t, "functions that destroy keys", destroyers, "internal/keyring/destroy.go:Destroy")
-	wantSet(t, "functions that make a mark", slices.Compact(markers), "internal/keyring/destroy.go:Destroy")
+	wantSet(t, "functions that destroy keys", destroyers, "internal/keyring/destroy.go:Destroy", "internal/keydb/destroy.go:Destroy")
+	wantSet(t, "functions that make a mark", slices.Compact(markers), "internal/keyring/destroy.go:overwrite",
+		"internal/keyring/witness.go:Note") // a slot that is no mark, in a file of its own
+	wantSet(t, "callers of overwrite", usersOf(t, "overwrite"),
+		"internal/keyring/destroy.go:Destroy",
+		"internal/keyring/destroy.go:overwrite",    // the same marks, in the mirror
+		"internal/keyring/destroy.go:Settle",       // a key that has a mark in another slot
+		"internal/keyring/destroy.go:ReturnUnused", // keys that were never handed out
+		"internal/keyring/destroy.go:ClearDamage",  // slots that hold no key
+		"internal/keyring/copy.go:Merge")           // marks from a copy
 	wantSet(t, "functions that write into a keyring file", slices.DeleteFunc(usersOf(t, "WriteAt"), func(where string) bool {
 		return !strings.HasPrefix(where, "internal/keyring/")
-	}), "internal/keyring/destroy.go:Destroy", "internal/keyring/ring.go:appendKeys")
+	}), "internal/keyring/destroy.go:overwrite", "internal/keyring/ring.go:appendKeys", "internal/keyring/copy.go:giveHeader", "internal/keyring/witness.go:Note")
 	wantSet(t, "callers of Destroy", usersOf(t, "Destroy"), "finish.go:destroyKeys", "apikey.go:destroyRevoked")
 }

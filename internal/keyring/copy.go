@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
-	"io"
 	"os"
 	"path/filepath"
 
@@ -64,7 +63,7 @@ func (r *Ring) giveHeader(dir string, absent bool) error {
 	if err != nil {
 		return err
 	}
-	_, err = io.NewOffsetWriter(f, 0).Write(header[:])
+	_, err = f.WriteAt(header[:], 0)
 	return errors.Join(err, f.Sync(), f.Close())
 }
 
