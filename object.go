@@ -10,8 +10,8 @@ import (
 )
 
 // encode returns the JSON of a value that has been checked, the same each time.
-func encode(v any, opts ...json.Options) []byte {
-	b, err := json.Marshal(v, append(opts, json.Deterministic(true), jsontext.AllowInvalidUTF8(true))...)
+func encode(v any) []byte {
+	b, err := json.Marshal(v, json.Deterministic(true), jsontext.AllowInvalidUTF8(true))
 	if err != nil {
 		panic("lacuna: a checked value has no JSON form") // the error may quote content
 	}

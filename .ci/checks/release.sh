@@ -1,0 +1,10 @@
+# Builds the six release binaries. Nothing is cached for them, so the compiler
+# skips optimisation and debug data, and seldom collects its garbage.
+out=$(mktemp -d)
+trap 'rm -rf "$out"' EXIT
+GOGC=off GOMEMLIMIT=2GiB GOFLAGS="'-gcflags=all=-N -l -B -dwarf=false -c=1'" deploy/release.sh v0.0.0-ci "$out"
+
+cd "$out"
+shasum -a 256 --check --quiet SHA256SUMS
+[ "$(wc -l <SHA256SUMS)" -eq 6 ]
+"./lacuna_v0.0.0-ci_$(go env GOOS)_$(go env GOARCH)" version | grep '^lacuna v0.0.0-ci '
