@@ -25,7 +25,7 @@ var groups = []struct {
 	commands []command
 }{
 	{"Run a server", []command{
-		serveCommand,
+		serveCommand, mcpCommand,
 	}},
 	{"Write and read", []command{
 		rememberCommand, updateCommand, importCommand, recallCommand, listCommand, showCommand, historyCommand,

@@ -17,12 +17,14 @@ import (
 	"github.com/lacuna/lacuna/internal/console"
 	"github.com/lacuna/lacuna/internal/folder"
 	"github.com/lacuna/lacuna/internal/httpapi"
+	"github.com/lacuna/lacuna/internal/mcp"
 	"github.com/lacuna/lacuna/internal/settings"
 )
 
 // mounts returns the front ends that a server offers beside the REST API, by path.
 func mounts(e *lacuna.Engine, logger *slog.Logger) map[string]http.Handler {
 	return map[string]http.Handler{
+		mcp.Path:             mcp.New(e, logger, version()),
 		langgraph.Base + "/": langgraph.New(e, logger),
 		mem0.Base + "/":      mem0.New(e, logger),
 		console.Path:         console.New(e, logger),

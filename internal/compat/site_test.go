@@ -18,6 +18,7 @@ import (
 	"github.com/lacuna/lacuna/internal/compat/mem0"
 	"github.com/lacuna/lacuna/internal/enginetest"
 	"github.com/lacuna/lacuna/internal/httpapi"
+	"github.com/lacuna/lacuna/internal/mcp"
 )
 
 const ownerKey = "a-key-for-tests-only"
@@ -53,6 +54,7 @@ func newSite(t testing.TB, base string, opts ...lacuna.Option) site {
 		lacuna.WithOwnerKey(ownerKey), lacuna.WithForgetting(true), lacuna.WithErasure(true), lacuna.WithLogger(logger),
 	}, opts...)...)
 	s.server = httptest.NewServer(httpapi.New(s.engine, httpapi.Options{Logger: logger, Mounts: map[string]http.Handler{
+		mcp.Path:             mcp.New(s.engine, logger, "test"),
 		langgraph.Base + "/": langgraph.New(s.engine, logger),
 		mem0.Base + "/":      mem0.New(s.engine, logger),
 	}}))

@@ -1,0 +1,31 @@
+package mcp
+
+import "github.com/lacuna/lacuna/api"
+
+func tools() []tool {
+	return []tool{
+		newTool("remember", "Remember", api.OpWrite, adds, (*agent).remember,
+			"Store a memory: one fact, preference, decision or summary, worded so that it makes sense on its own. "+
+				"If you drew on recalled memories to write it, cite all their ids in derived_from, so that erasing them reaches this one too. "+
+				"Name the people it is about in subjects."),
+		newTool("recall", "Recall", api.OpRead, reads, (*agent).recall,
+			"Search the memories, best match first. Keep the ids of those you use, and cite them in derived_from when you remember something based on them."),
+		newTool("get", "Get a memory", api.OpRead, reads, (*agent).get,
+			"Read one memory by its id. An erased one has status erased and no text."),
+		newTool("update", "Update a memory", api.OpWrite, adds, (*agent).update,
+			"Store a new version of a memory: the fields that you give replace the old ones. Earlier versions stay readable, so this removes nothing. "+
+				"If the new text draws on other memories, use remember with adjusts and derived_from instead."),
+		newTool("history", "History of a memory", api.OpRead, reads, (*agent).history,
+			"List what has happened to a memory, oldest first, with the text of each version that can still be read."),
+		newTool("forget", "Forget a memory", api.OpForget, removes, (*agent).forget,
+			"Hide a memory from recall and get. It is still stored, and unforget brings it back, so do not tell anyone that it was deleted."),
+		newTool("unforget", "Unforget a memory", api.OpForget, restores, (*agent).unforget,
+			"Bring back a forgotten memory."),
+		newTool("plan_erasure", "Plan an erasure", api.OpErase, reads, (*agent).planErasure,
+			"Show what erasing one memory, or all about one subject, would destroy, including what was derived from it. It changes nothing. "+
+				"similar lists memories that may hold the same content and would stay. Show the plan to the user before you call erase with its digest."),
+		newTool("erase", "Erase for good", api.OpErase, removes, (*agent).erase,
+			"Destroy what a plan showed. This cannot be undone, so call it only when the user has asked for it. "+
+				"Give the same target as to plan_erasure, and the plan's digest. Tell the user of anything in residual: those copies are out of reach."),
+	}
+}
