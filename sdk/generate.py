@@ -42,11 +42,11 @@ class Shape:
 
 
 @contextmanager
-def serve(binary: str, key: str, *flags: str) -> Iterator[str]:
+def serve(binary: str, key: str, *flags: str, **variables: str) -> Iterator[str]:
     """Run a server on a new folder, and give its URL."""
     with tempfile.TemporaryDirectory() as folder:
         command = [binary, "serve", "--data", f"{folder}/store", "--embedder", "none", "--listen", "127.0.0.1:0"]
-        env = {**os.environ, "LACUNA_OWNER_KEY": key}
+        env = {**os.environ, **variables, "LACUNA_OWNER_KEY": key}
         log = Path(folder, "log")
         with (
             log.open("w") as stderr,
