@@ -169,7 +169,7 @@ def test_a_refusal_carries_its_fields(client, connect, url, peer, space):
     ("error", "call"),
     [
         (lacuna.InvalidError, lambda c: c.remember("secret", derived_form=["x"])),
-        (lacuna.InvalidError, lambda c: c.remember("secret \ud800")),
+        (lacuna.MalformedError, lambda c: c.remember("secret \ud800")),
         (lacuna.InvalidError, lambda c: c.remember("secret", importance=float("nan"))),
         (lacuna.InvalidError, lambda c: c.remember("secret", metadata={"n": Decimal("NaN")})),
         (lacuna.InvalidError, lambda c: c.remember("secret", metadata={"set": {"secret"}})),

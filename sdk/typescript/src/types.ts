@@ -478,6 +478,8 @@ export interface AuditFilter {
   space?: string;
   memory?: string;
   action?: string;
+  /** The least index to give. */
+  from?: number;
 }
 
 export interface ErasureFilter {

@@ -38,7 +38,7 @@ def encode(value: object) -> bytes:
         raise InvalidError("the request is not JSON: numbers must be finite, keys strings and nesting finite") from None
     if mark:
         text = re.sub(f'"{mark}([^"]+)"', r"\1", text)
-    # A lone surrogate becomes its JSON escape, which the server refuses with the field's name.
+    # A lone surrogate becomes its JSON escape, for the server to refuse. The codec's own error would hold the text.
     return text.encode("utf-8", "backslashreplace")
 
 

@@ -483,10 +483,12 @@ class ErasureRequest(Export):
     """16 random characters or more, never stored. Whoever holds it can show whose request this was."""
 
 
-class AuditFilter(TypedDict):
-    space: NotRequired[str]
-    memory: NotRequired[str]
-    action: NotRequired[str]
+AuditFilter = TypedDict("AuditFilter", {
+    "space": NotRequired[str],
+    "memory": NotRequired[str],
+    "action": NotRequired[str],
+    "from": NotRequired[int],
+})
 
 
 class ErasureFilter(TypedDict):

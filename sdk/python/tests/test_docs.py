@@ -1,0 +1,49 @@
+"""Run the example and the snippets as a user would, each against a new server."""
+
+import os
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from generate import serve
+
+ROOT = Path(__file__).parents[3]
+
+
+@pytest.fixture
+def run(binary, key):
+    with serve(binary, key, "--enable-erasure") as url:
+
+        def run(*args):
+            env = {**os.environ, "LACUNA_URL": url, "LACUNA_KEY": key}
+            done = subprocess.run([sys.executable, *args], env=env, capture_output=True, text=True)
+            assert (done.returncode, done.stderr) == (0, "")
+            return done.stdout.splitlines()
+
+        yield run
+
+
+@pytest.mark.parametrize("page", ["docs/sdks.md", "sdk/python/README.md"])
+def test_snippets_print_what_their_comments_say(run, page):
+    program = "\n".join(re.findall(r"^```python\n(.*?)^```", (ROOT / page).read_text("utf-8"), re.S | re.M))
+    expected = re.findall(r"print\(.*\)  # (.*)", program)
+    assert expected
+    assert run("-c", program) == expected
+
+
+def test_the_support_agent(run):
+    assert run(ROOT / "examples/support_agent.py") == [
+        "ada: My parcel to Larkspur Lane is late.",
+        "agent: A late parcel can be traced under Orders.",
+        "ben: My kettle arrived damaged.",
+        "agent: A damaged kettle is replaced free within two years.",
+        "ada: The parcel has still not come.",
+        "agent: A late parcel can be traced under Orders. Last time you wrote: My parcel to Larkspur Lane is late.",
+        "Larkspur is in: digest, message, reply",
+        "ada: Please erase all you know about me.",
+        "agent: 5 memories are erased. Here is your lacuna erasure receipt v1.",
+        "Larkspur is in: nothing",
+        "kettle is in: help, message, reply",
+    ]

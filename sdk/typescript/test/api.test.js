@@ -1,0 +1,167 @@
+import assert from "node:assert/strict";
+import { execFileSync } from "node:child_process";
+import { writeFile } from "node:fs/promises";
+import { join } from "node:path";
+import { after, test } from "node:test";
+
+import * as lacuna from "../dist/index.js";
+import { all, binary, flakyProxy, key, newSpace, serve } from "./server.js";
+
+const peer = await serve("{}");
+const { url, client, folder, stop } = await serve(`
+erasure: {enabled: true}
+forgetting: {enabled: true}
+peers: {west: {url: "${peer.url}", key_env: LACUNA_OWNER_KEY, space: shared}}
+`);
+after(() => Promise.all([stop(), peer.stop()]));
+const document = await (await fetch(`${url}/openapi.json`)).json();
+const ids = async (items) => (await all(items)).map(({ id }) => id);
+
+test("every route", async (t) => {
+  const { client: c, requests } = await flakyProxy(t, url);
+  const space = newSpace();
+  await c.ready();
+  assert.equal((await c.health()).erasure.enabled, true);
+  assert.match(await c.metrics(), /lacuna_http_requests_total/);
+  assert.equal((await c.caller()).owner, true);
+
+  const made = await c.createKey({ name: "bot", grants: [{ spaces: [space], ops: ["read"] }] });
+  assert.equal((await new lacuna.Client({ url, key: made.secret }).caller()).name, "bot");
+  assert.ok((await ids(c.keys())).includes(made.id));
+  await c.revokeKey(made.id);
+  assert.ok(!(await ids(c.keys())).includes(made.id));
+
+  const { id: tea } = await c.remember({ text: "Ann likes tea", space, subjects: ["ann"], tags: ["drink"] });
+  const memories = [{ ref: "cake", text: "Ann likes cake" }, { text: "a treat", derived_from: [tea, "cake"] }];
+  const [cake, both] = await c.rememberBatch({ space, memories });
+  assert.equal((await all(c.spaces())).find(({ name }) => name === space).memories, 3);
+  assert.equal((await c.recall({ query: "likes", space, filter: { tags: ["drink"] } }))[0].memory.id, tea);
+  const updated = await c.update(tea, { text: "Ann likes green tea", tags: null, subjects: undefined });
+  assert.deepEqual([updated.tags, updated.subjects], [[], ["ann"]]);
+  assert.equal((await c.version(tea, 1)).text, "Ann likes tea");
+  assert.deepEqual((await all(c.history(tea))).map(({ action }) => action), ["create", "update"]);
+  assert.deepEqual(await c.lineage(tea), { sources: [], derivatives: [both] });
+
+  await c.forget(cake);
+  assert.deepEqual(await ids(c.memories({ space, status: ["forgotten", "expired"] })), [cake]);
+  await c.unforget(cake);
+  assert.deepEqual(await c.sweep({ space, dry_run: true, threshold: 0.9, min_age_seconds: 0 }), [both]);
+  for (const [change, field, value] of [
+    ["pin", "pinned", true],
+    ["unpin", "pinned", false],
+    ["attest", "attested_by", ["owner"]],
+    ["quarantine", "status", "quarantined"],
+    ["release", "status", "active"],
+  ]) {
+    await c[change](cake);
+    assert.deepEqual((await c.get(cake))[field], value);
+  }
+  const promoted = await c.promote(cake, "global");
+  await c.demote(promoted.id);
+  assert.equal((await c.get(promoted.id)).status, "demoted");
+  assert.equal((await peer.client.get((await c.share(cake, "west")).remote_id)).text, "Ann likes cake");
+
+  const link = await c.link({ from: tea, to: cake, type: "goes with", properties: { when: "four", where: "here" } });
+  assert.deepEqual((await c.updateLink(link.id, { where: null })).properties, { when: "four" });
+  assert.deepEqual(await ids(c.links(cake)), [link.id]);
+  await c.unlink(link.id);
+  assert.deepEqual(await ids(c.links(cake)), []);
+
+  const records = await all(c.export({ whole_space: space }));
+  assert.equal((await peer.client.importRecords(records)).imported.length, 3);
+  assert.equal((await c.importRecords(records)).skipped.length, 3);
+
+  const target = { subjects: ["ann"], spaces: [space] };
+  const erasure = await c.erase({ ...target, if_plan: (await c.planErasure(target)).digest, reference: space });
+  assert.deepEqual((await c.waitForErasure(erasure.id)).erased.sort(), [tea, both].sort());
+  assert.deepEqual(await ids(c.erasures({ reference: space })), [erasure.id]);
+  await writeFile(join(folder, "receipt"), await c.receipt(erasure.id));
+  execFileSync(binary, ["verify", join(folder, "receipt"), "--verifier-key", await c.verifierKey()]);
+  const size = Number((await c.checkpoint(space)).split("\n")[1]);
+  assert.deepEqual((await all(c.audit({ space }, { pageSize: 4 }))).map(({ index }) => index), [...Array(size).keys()]);
+  assert.ok((await c.consistency(space, 1, size)).length);
+
+  const missed = Object.entries(document.paths).flatMap(([path, methods]) => {
+    const pattern = new RegExp(`^${path.replace(/{\w+}/g, "(\\w{3}_)?\\d\\w*")}(\\?|$)`);
+    return Object.entries(methods)
+      .filter(([method]) => !requests.some((sent) => sent.method === method.toUpperCase() && pattern.test(sent.target)))
+      .map(([, operation]) => operation.operationId);
+  });
+  // erase({ memories: [id] }) does what eraseMemory does, and keeps the salt out of the URL.
+  assert.deepEqual(missed.sort(), ["eraseMemory", "openapi"]);
+});
+
+test("a list fetches pages as they are needed", async (t) => {
+  const proxy = await flakyProxy(t, url);
+  const space = newSpace();
+  const stored = await client.rememberBatch({ space, memories: Array(7).fill({ text: "note" }) });
+  const listing = proxy.client.memories({ space }, { pageSize: 3 });
+  const first = (await listing.next()).value;
+  assert.equal(proxy.requests.length, 1);
+  assert.deepEqual([first.id, ...(await ids(listing))].sort(), stored.sort());
+  assert.equal(proxy.requests.length, 3);
+});
+
+test("integers stay exact", async () => {
+  const space = newSpace();
+  const metadata = {
+    id: 2n ** 70n + 1n,
+    edges: [Number.MAX_SAFE_INTEGER, 2n ** 53n, -(2n ** 53n) - 1n, 0.12345678901234566, 1e22],
+    text: '\\":12345678901234567890,"\\',
+    ["__proto__"]: { own: true },
+  };
+  const memory = await client.remember({ text: `numbers ${'"\\'.repeat(100_000)}`, space, metadata });
+  assert.deepEqual(memory.metadata, metadata);
+  const recall = (id) => client.recall({ query: "numbers", space, filter: { metadata: { id } } });
+  assert.deepEqual([(await recall(metadata.id)).length, (await recall(metadata.id - 1n)).length], [1, 0]);
+});
+
+test("text, times and vectors survive", async () => {
+  const space = newSpace();
+  const [name, at] = ["Zoë & co/?#+%20 \u2028😀", new Date("2026-01-31T09:00:00+05:30")];
+  const text = name.repeat(10_000);
+  const memory = await client.remember({ text, space, name, occurred_at: at, vector: new Float32Array([1, 0.5]) });
+  assert.deepEqual(await ids(client.memories({ space, name, since: at })), [memory.id]);
+  assert.deepEqual(await ids(client.memories({ space, name, until: at })), []);
+  const [record] = await all(client.export({ whole_space: space }));
+  assert.deepEqual([record.text, record.vector, record.occurred_at], [text, [1, 0.5], "2026-01-31T03:30:00.000000Z"]);
+});
+
+test("a refusal has its own class and its fields", async () => {
+  const space = newSpace();
+  const { id } = await client.remember({ text: "first", space, name: "n" });
+  const refused = client.rememberBatch({ space, memories: [{ text: "fine" }, { text: "second", name: "n" }] });
+  await assert.rejects(refused, lacuna.NameTakenError);
+  await assert.rejects(refused, { name: "NameTakenError", code: "name_taken", status: 409, id, item: 1 });
+  await assert.rejects(new lacuna.Client({ url, key: "not a key" }).caller(), lacuna.UnauthenticatedError);
+  await assert.rejects(peer.client.erase({ whole_space: space }), lacuna.DisabledError);
+});
+
+test("bad input is refused without being quoted", async () => {
+  const text = "secret";
+  const cycle = {};
+  cycle.secret = cycle;
+  for (const [code, call] of [
+    ["invalid", () => client.remember({ text, derived_form: ["x"] })],
+    ["malformed", () => client.remember({ text: "secret \ud800" })],
+    ["invalid", () => client.remember({ text, importance: NaN })],
+    ["invalid", () => client.remember({ text, occurred_at: new Date("secret") })],
+    ["invalid", () => client.remember({ text, metadata: new Map([["secret", 1]]) })],
+    ["invalid", () => client.remember({ text, metadata: cycle })],
+    ["invalid", () => client.remember({ text }, { idempotencyKey: "secret\r\nX: y" })],
+    ["invalid", () => client.remember({ text }, { idempotencyKey: "" })],
+    ["invalid", () => client.erase({ subjects: [] })],
+    ["invalid", () => all(client.memories({ status: [] }))],
+    ["invalid", () => all(client.memories({ subject: "secret\ud800" }))],
+    ["invalid", () => all(client.memories({ since: new Date("secret") }))],
+    ["invalid", () => all(client.memories({ limit: 5 }))],
+    ["invalid", async () => new lacuna.Client({ url: "127.0.0.1:1", key })],
+    ["invalid", async () => new lacuna.Client({ url: "http://a:secret@127.0.0.1:1", key })],
+    ["invalid", async () => new lacuna.Client({ url, key: "secret\n" })],
+    ["too_large", () => client.remember({ text: text.repeat(6 << 20) })],
+    ["not_found", () => client.get(".")],
+    ["not_found", () => client.get("../keys?secret")],
+  ]) {
+    await assert.rejects(call, { code, message: /^(?!.*secret)/s }, String(call));
+  }
+});
