@@ -37,10 +37,10 @@ func run(ctx context.Context) error {
 		return err
 	}
 	defer owner.Close()
-	agent := owner.As(api.Caller{
-		ID: "agent", Name: "agent",
-		Grants: []api.Grant{{Spaces: []string{space}, Ops: []api.Op{api.OpWrite}}},
-	})
+	agent, err := owner.As("agent", api.Grant{Spaces: []string{space}, Ops: []api.Op{api.OpWrite}})
+	if err != nil {
+		return err
+	}
 
 	// The third memory does not name Ada. Its lineage ties it to her.
 	_, err = agent.RememberBatch(ctx, api.Batch{Space: space, Memories: []api.BatchItem{

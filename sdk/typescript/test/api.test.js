@@ -32,14 +32,20 @@ test("every route", async (t) => {
   assert.ok(!(await ids(c.keys())).includes(made.id));
 
   const { id: tea } = await c.remember({ text: "Ann likes tea", space, subjects: ["ann"], tags: ["drink"] });
-  const memories = [{ ref: "cake", text: "Ann likes cake" }, { text: "a treat", derived_from: [tea, "cake"] }];
+  const memories = [
+    { ref: "cake", text: "Ann likes cake" },
+    { text: "a treat", derived_from: [tea, "cake"] },
+  ];
   const [cake, both] = await c.rememberBatch({ space, memories });
   assert.equal((await all(c.spaces())).find(({ name }) => name === space).memories, 3);
   assert.equal((await c.recall({ query: "likes", space, filter: { tags: ["drink"] } }))[0].memory.id, tea);
   const updated = await c.update(tea, { text: "Ann likes green tea", tags: null, subjects: undefined });
   assert.deepEqual([updated.tags, updated.subjects], [[], ["ann"]]);
   assert.equal((await c.version(tea, 1)).text, "Ann likes tea");
-  assert.deepEqual((await all(c.history(tea))).map(({ action }) => action), ["create", "update"]);
+  assert.deepEqual(
+    (await all(c.history(tea))).map(({ action }) => action),
+    ["create", "update"],
+  );
   assert.deepEqual(await c.lineage(tea), { sources: [], derivatives: [both] });
 
   await c.forget(cake);
@@ -78,7 +84,10 @@ test("every route", async (t) => {
   await writeFile(join(folder, "receipt"), await c.receipt(erasure.id));
   execFileSync(binary, ["verify", join(folder, "receipt"), "--verifier-key", await c.verifierKey()]);
   const size = Number((await c.checkpoint(space)).split("\n")[1]);
-  assert.deepEqual((await all(c.audit({ space }, { pageSize: 4 }))).map(({ index }) => index), [...Array(size).keys()]);
+  assert.deepEqual(
+    (await all(c.audit({ space }, { pageSize: 4 }))).map(({ index }) => index),
+    [...Array(size).keys()],
+  );
   assert.ok((await c.consistency(space, 1, size)).length);
 
   const missed = Object.entries(document.paths).flatMap(([path, methods]) => {

@@ -15,7 +15,9 @@ const loseRequest = () => undefined;
 const loseReply = async (forward) => void (await forward());
 const cutReply = rewrite((body) => body.slice(0, -10), true);
 const stall = async (forward) => forward().then(() => new Promise(() => {}));
-const answer = (status, body = "<html>not lacuna</html>", headers = {}) => () => ({ status, body, headers });
+const answer =
+  (status, body = "<html>not lacuna</html>", headers = {}) =>
+  () => ({ status, body, headers });
 const problem = (status, code) => JSON.stringify({ type: "about:blank", title: "", status, code, detail: "why" });
 const stored = async (space) => (await all(client.memories({ space }))).map(({ id }) => id);
 
@@ -36,7 +38,10 @@ test("a write is done once through every fault", async (t) => {
 test("a timeout is retried", async (t) => {
   const [proxy, space] = [await flakyProxy(t, url), newSpace()];
   proxy.faults.push(stall);
-  const { id } = await new Client({ url: proxy.url, key, timeoutMs: 300, retries: 10 }).remember({ text: "once", space });
+  const { id } = await new Client({ url: proxy.url, key, timeoutMs: 300, retries: 10 }).remember({
+    text: "once",
+    space,
+  });
   assert.deepEqual(await stored(space), [id]);
 });
 
@@ -104,7 +109,10 @@ test("a final answer is not retried", async (t) => {
 test("a lost secret is an error", async (t) => {
   const proxy = await flakyProxy(t, url);
   proxy.faults.push(loseReply);
-  await assert.rejects(proxy.client.createKey({ name: "bot", grants: [{ spaces: ["a"], ops: ["read"] }] }), /key_.*revoke/);
+  await assert.rejects(
+    proxy.client.createKey({ name: "bot", grants: [{ spaces: ["a"], ops: ["read"] }] }),
+    /key_.*revoke/,
+  );
 });
 
 test("part of an export never passes for the whole", async (t) => {

@@ -53,7 +53,11 @@ export async function flakyProxy(t, upstream) {
     proxy.requests.push({ method, target, key: headers["idempotency-key"] });
     const forward = async () => {
       const got = await fetch(upstream + target, { method, headers, body: body.length ? body : undefined });
-      return { status: got.status, headers: { "Content-Type": got.headers.get("Content-Type") ?? "" }, body: await got.text() };
+      return {
+        status: got.status,
+        headers: { "Content-Type": got.headers.get("Content-Type") ?? "" },
+        body: await got.text(),
+      };
     };
     const reply = await (proxy.faults.shift() ?? ((forward) => forward()))(forward);
     if (!reply) return response.destroy();
