@@ -8,6 +8,8 @@ import (
 	"testing"
 
 	"github.com/rivo/uniseg"
+
+	"github.com/lacuna/lacuna/api"
 )
 
 const hostile = "x\x1b]0;title\a\x1b[2J\u009b31m\u202egnp.exe\u2066\r\b\x7f\u2028y"
@@ -39,8 +41,42 @@ func TestStoredTextCannotSteerATerminal(t *testing.T) {
 			}
 		}
 	}
+	// The other commands, present and future, get the memory's id and the text itself.
+	for _, cmd := range new(app).rootCommand().Commands() {
+		if cmd.Name() == "serve" {
+			continue
+		}
+		for _, args := range [][]string{{}, {id}, {hostile}} {
+			if out, _ := u.command(append([]string{cmd.Name()}, args...)...).CombinedOutput(); steering.Match(out) {
+				t.Errorf("%s %q prints %q", cmd.Name(), args, out)
+			}
+		}
+	}
 	if got := decode[struct{ Text string }](u, "show", id).Text; got != hostile {
 		t.Errorf("JSON gives the text as %q", got)
+	}
+}
+
+func TestBytesThatAreNotUTF8AreRefused(t *testing.T) {
+	t.Parallel()
+	const latin1 = "caf\xe9"
+	u := newUser(t)
+	id := u.run("remember", "kept")
+	u.write("bad.csv", "text\n"+latin1)
+	for _, args := range [][]string{
+		{"remember", latin1}, {"remember", "-"}, {"remember", "x", "--subject", "a", "--subject", latin1},
+		{"remember", "x", "--metadata", `{"a":"` + latin1 + `"}`}, {"remember", "x", "--metadata", `{"a":"\ud800"}`},
+		{"remember", "x", "--name", latin1, "--name", latin1}, {"update", id, "-"}, {"recall", latin1}, {"list", "--tag", latin1},
+		{"export", "--subject", latin1}, {"import", "bad.csv"}, {"import", "-"},
+	} {
+		cmd := u.command(args...)
+		cmd.Stdin = strings.NewReader(latin1)
+		if out, err := cmd.CombinedOutput(); err == nil || !strings.Contains(string(out), "UTF-8") {
+			t.Errorf("%q: %v: %s", args, err, out)
+		}
+	}
+	if left := decode[api.Page[api.Memory]](u, "list").Items; len(left) != 1 || *left[0].Text != "kept" {
+		t.Errorf("the store has changed: %+v", left)
 	}
 }
 
