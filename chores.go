@@ -38,13 +38,21 @@ func (c *core) startChores(opening context.Context) {
 		})
 	}
 	every(time.Second, nil, "logging expiries", c.logExpiries)
-	every(time.Second, nil, "finishing erasures", c.finishPending)
+	finishEvery, drain := time.Second, c.drainQueue
+	if c.node != nil {
+		finishEvery, drain = clusterPace, c.drainSharedQueue
+		beat := c.settings.Cluster.Lease / renewalsPerLease
+		every(beat, nil, "freeing the locks of lost nodes", c.fence)
+		every(beat, nil, "comparing the data with the keyring", c.watchPulse)
+		every(time.Second, nil, "rotating the root key", c.rotateIfDue)
+	}
+	every(finishEvery, nil, "finishing erasures", c.finishPending)
 	every(time.Hour, nil, "dropping old idempotency records", c.dropOldRequests)
 	if f := c.settings.Forgetting; f.Enabled && f.SweepEvery > 0 {
 		every(min(f.SweepEvery, time.Second), nil, "sweeping", c.sweepIfDue)
 	}
 	if c.embedder != nil {
-		every(time.Second, c.enqueued, "embedding", c.drainQueue)
+		every(time.Second, c.enqueued, "embedding", drain)
 		c.wakeQueue()
 	}
 }

@@ -1,6 +1,8 @@
 package lacuna
 
 import (
+	"bytes"
+	"cmp"
 	"context"
 	"math"
 	"slices"
@@ -33,6 +35,9 @@ func (c *core) witnesses() (all []keyring.Witness) {
 
 // rolledBack reports whether the keyring or its mirror has seen a change that the database has not.
 func (c *core) rolledBack(ctx context.Context) (older bool, err error) {
+	if c.node != nil {
+		return c.node.beat(ctx)
+	}
 	for _, w := range c.witnesses() {
 		if older = w.Epoch > c.epoch.Load(); w.Epoch == c.epoch.Load() {
 			err = c.read(ctx, func(r store.Reader) error {
@@ -51,17 +56,20 @@ func (c *core) rolledBack(ctx context.Context) (older bool, err error) {
 // startEpoch gives every log a new origin, and says so in each. A log never
 // signs two histories under one origin. The new epoch is the time, as the
 // epochs of a history that was lost are unknown.
-//
-// It runs only while the store opens, when nothing else signs.
 func (c *core) startEpoch(ctx context.Context, why string) error {
-	previous := c.epoch.Load()
-	next := max(previous+1, c.now())
-	for _, w := range c.witnesses() {
-		next = max(next, w.Epoch+1)
-	}
-	details := map[string]string{"epoch": strconv.FormatInt(next, 10), "previous": strconv.FormatInt(previous, 10), "why": why}
-	c.epoch.Store(next)
+	was := c.epoch.Load()
 	err := c.editKeyCopies(ctx, system.Name, func(t *txn, copies keyCopies) error {
+		previous, err := storedEpoch(t.Reader) // another node may just have started one
+		if err != nil {
+			return err
+		}
+		next := max(was+1, previous+1, t.now)
+		for _, w := range c.witnesses() {
+			next = max(next, w.Epoch+1)
+		}
+		details := map[string]string{"epoch": strconv.FormatInt(next, 10), "previous": strconv.FormatInt(previous, 10), "why": why}
+		c.epoch.Store(next)
+
 		for label, known := range copies {
 			if !known.retired() { // the lost history may have merged into it
 				known.Until = math.MaxInt64
@@ -80,10 +88,33 @@ func (c *core) startEpoch(ctx context.Context, why string) error {
 				return err
 			}
 		}
-		return t.SetMeta(metaEpoch, details["epoch"])
+		return firstOf(t.SetMeta(metaEpoch, details["epoch"]), t.mendPulse())
 	})
 	if err != nil {
-		c.epoch.Store(previous)
+		c.epoch.Store(was)
 	}
 	return err
+}
+
+func storedEpoch(r store.Reader) (int64, error) {
+	stored, err := r.Meta(metaEpoch)
+	if err != nil {
+		return 0, err
+	}
+	return strconv.ParseInt(cmp.Or(stored, "1"), 10, 64)
+}
+
+// raiseEpoch follows an epoch that another node has started.
+func (c *core) raiseEpoch(to int64) {
+	for was := c.epoch.Load(); was < to && !c.epoch.CompareAndSwap(was, to); {
+		was = c.epoch.Load()
+	}
+}
+
+// epochOf returns the epoch in the origin, NAME/EPOCH/SPACE, of a verified checkpoint, or 0.
+func epochOf(checkpoint []byte) int64 {
+	_, rest, _ := bytes.Cut(checkpoint, []byte("/"))
+	digits, _, _ := bytes.Cut(rest, []byte("/"))
+	epoch, _ := strconv.ParseInt(string(digits), 10, 64)
+	return epoch
 }

@@ -92,7 +92,9 @@ func (e *Engine) showErasure(ctx context.Context, r store.Reader, x *erasure) (s
 		CreatedAt: toTime(x.CreatedAt), CompletedAt: optionalTime(x.CompletedAt),
 		Count: len(x.Erased), Erased: list(x.Erased), Spared: list(x.Spared), PromotedCopies: list(x.Promoted), Replays: x.Replays,
 	}
-	shown.Residual, err = e.residual(r, x.ID, &x.erasureRecord)
+	if shown.Residual, err = e.residual(r, x.ID, &x.erasureRecord); err == nil {
+		err = e.addLingering(ctx, x, &shown)
+	}
 	return shown, err
 }
 

@@ -19,8 +19,8 @@ const (
 	stageDisk
 )
 
-// requestPatience is how long a request waits for readers to let go of the
-// write-ahead log before it answers with a pending erasure.
+// requestPatience is how long a request waits for other nodes to evict, or for
+// readers to let go of the write-ahead log, before it answers with a pending erasure.
 const requestPatience = 2 * time.Second
 
 // finish runs the stages after "rows". Each can be repeated, by anyone, at any time.
@@ -40,7 +40,7 @@ func (c *core) finish(ctx context.Context, id string, patience time.Duration) er
 	stage := stageRows
 	for _, step := range []func() error{
 		func() error { return c.destroyKeys(ctx, entries...) },
-		func() error { return c.evictAll(ctx, entries) },
+		func() error { return c.evictAll(ctx, entries, patience) },
 		func() error { return c.scrub(ctx, patience) },
 	} {
 		if err = step(); err != nil {
@@ -99,7 +99,7 @@ func parseKeyIDs(keys []string) (ids []keyring.ID, err error) {
 	return ids, nil
 }
 
-func (c *core) evictAll(ctx context.Context, entries []signedEntry) error {
+func (c *core) evictAll(ctx context.Context, entries []signedEntry, patience time.Duration) error {
 	for _, entry := range entries {
 		if err := c.evict(ctx, entry.space); err != nil {
 			return err
@@ -108,7 +108,7 @@ func (c *core) evictAll(ctx context.Context, entries []signedEntry) error {
 			c.damaged.Delete(id)
 		}
 	}
-	return nil
+	return c.awaitNodes(ctx, entries[0].Erasure, patience)
 }
 
 func (c *core) scrub(ctx context.Context, patience time.Duration) error {
@@ -127,7 +127,7 @@ func (c *core) finishPending(ctx context.Context) error {
 		return err
 	})
 	for _, id := range ids {
-		if failed := c.finish(ctx, id, 0); !errors.Is(failed, store.ErrBusy) {
+		if failed := c.finish(ctx, id, 0); !errors.Is(failed, store.ErrBusy) && !errors.Is(failed, errNodesAwaited) {
 			err = errors.Join(err, failed)
 		}
 	}

@@ -29,9 +29,10 @@ type spaceIndex struct {
 	when  moment // zero for the present
 
 	// These are guarded by indexes.mu.
-	users int
-	bytes int64
-	idle  *clist.Element
+	users  int
+	bytes  int64
+	idle   *clist.Element
+	doomed bool // to be dropped once nobody uses it
 
 	mu    sync.RWMutex // held alone while the index catches up
 	head  store.Space
@@ -50,6 +51,9 @@ func (c *core) useIndexes(ctx context.Context, names []string, when moment) (*in
 	use := &indexUse{all: &c.indexes}
 	if len(names) == 0 {
 		return use, nil
+	}
+	if err := c.needLease(); err != nil {
+		return nil, err
 	}
 	err := c.read(ctx, func(r store.Reader) error {
 		for _, name := range slices.Compact(slices.Sorted(slices.Values(names))) {
@@ -97,7 +101,7 @@ func (all *indexes) hold(space string, when moment) *spaceIndex {
 	all.mu.Lock()
 	defer all.mu.Unlock()
 	for _, x := range all.bySpace[space] {
-		if x.when == when {
+		if x.when == when && !x.doomed {
 			return all.pin(x)
 		}
 	}
@@ -127,7 +131,7 @@ func (u *indexUse) release() {
 	defer all.mu.Unlock()
 	for i, x := range u.indexes {
 		all.bytes, x.bytes = all.bytes+sizes[i]-x.bytes, sizes[i]
-		if x.users--; x.users == 0 && x.when.asOf {
+		if x.users--; x.users == 0 && (x.when.asOf || x.doomed) {
 			all.drop(x)
 		} else if x.users == 0 {
 			x.idle = all.idle.PushBack(x)

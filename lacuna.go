@@ -52,6 +52,7 @@ type core struct {
 	ring     keeper
 	ringFile *keyring.Ring // the keeper, where that is a file
 	mirror   *keyring.Ring // of that file, or nil
+	node     *node         // nil but on PostgreSQL
 	signer   *audit.Signer
 	epoch    atomic.Int64
 	embedder embed.Embedder // nil for keywords only

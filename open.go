@@ -1,7 +1,6 @@
 package lacuna
 
 import (
-	"cmp"
 	"context"
 	"crypto/sha256"
 	"errors"
@@ -35,7 +34,7 @@ func Open(ctx context.Context, dir string, opts ...Option) (*Engine, error) {
 	c := newCore(dir, o)
 	e := &Engine{core: c, caller: owner}
 	for _, step := range []func(context.Context, options) error{
-		c.configure, c.lockFolder, c.openFiles, c.openEmbedder, c.start,
+		c.configure, c.lockFolder, c.openStore, c.openEmbedder, c.join, c.start,
 	} {
 		if err := step(ctx, o); err != nil {
 			return nil, errors.Join(err, e.Close())
@@ -87,11 +86,7 @@ func (c *core) configure(_ context.Context, o options) (err error) {
 
 func (c *core) loadEpoch(ctx context.Context) error {
 	return c.read(ctx, func(r store.Reader) error {
-		stored, err := r.Meta(metaEpoch)
-		if err != nil {
-			return err
-		}
-		epoch, err := strconv.ParseInt(cmp.Or(stored, "1"), 10, 64)
+		epoch, err := storedEpoch(r)
 		c.epoch.Store(epoch)
 		return err
 	})

@@ -23,6 +23,8 @@ type options struct {
 	defaultEmbedder     bool
 	download            bool
 	progress            io.Writer
+
+	database, keyringDatabase, rootKey string
 }
 
 // Authorizer is a host's own rule on who may do what. It is asked after the

@@ -303,7 +303,7 @@ func (e *Engine) PlanErasure(ctx context.Context, q api.ErasureRequest) (shown a
 		if err == nil {
 			shown.Residual, err = e.residual(r, "", &erasureRecord{Erased: shown.Erased, Unsearched: p.unsearched, KeyCopies: holders})
 		}
-		return err
+		return firstOf(err, e.addWouldLinger(ctx, shown.Count, &shown.Residual))
 	})
 	if err == nil {
 		shown.Similar, err = e.similar(ctx, p, q.Subjects)

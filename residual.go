@@ -52,7 +52,7 @@ func (c *core) residual(r store.Reader, id string, rec *erasureRecord) ([]api.Re
 			residual = append(residual, carried)
 		}
 	}
-	keys, err := keyResidual(r, id, rec.KeyCopies)
+	keys, err := c.keyResidual(r, id, rec.KeyCopies)
 	if err != nil {
 		return nil, err
 	}

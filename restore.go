@@ -69,6 +69,9 @@ func Restore(ctx context.Context, dir string, from Backups, opts ...Option) (Res
 	if err := firstOf(holder.configure(ctx, x.options), holder.lockFolder(ctx, x.options)); err != nil {
 		return x.RestoreReport, err
 	}
+	if clustered, _ := holder.wantsCluster(x.options); clustered || holder.has(nodeMarker) || holder.has(migratedMarker) {
+		return x.RestoreReport, errNoFiles
+	}
 	defer os.RemoveAll(filepath.Join(dir, stagedFolder))
 
 	// All that is given is read and found to belong together before anything changes.

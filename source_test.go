@@ -22,7 +22,7 @@ func eachSource(t *testing.T, ext string, fn func(path string)) {
 		switch {
 		case err != nil:
 			return err
-		case d.IsDir() && slices.Contains([]string{".git", ".ci", "bench", "examples", "sdk", "testdata", "node_modules", "enginetest", "testenv"}, d.Name()):
+		case d.IsDir() && slices.Contains([]string{".git", ".ci", "bench", "examples", "sdk", "testdata", "node_modules", "enginetest", "testenv", "pgtest"}, d.Name()):
 			return filepath.SkipDir
 		case filepath.Ext(path) == ext && !strings.HasSuffix(path, "_test.go"):
 			fn(filepath.ToSlash(path))
@@ -62,8 +62,8 @@ func literal(n ast.Node) string {
 	return ""
 }
 
-// The tables that hold a memory's content, or the proof of what became of it.
-const contentTables = `(memories|versions|vectors|links|ties|erased|erasures|erasure_entries|log|mentions|copies)\b`
+// The tables that hold a memory's content or key, or the proof of what became of it.
+const contentTables = `(memories|versions|vectors|links|ties|keys|space_keys|roots|erased|erasures|erasure_entries|log|mentions|copies)\b`
 
 // destructive matches SQL that removes such rows, or those of a table that it
 // does not name, or that overwrites a sealed column.
@@ -71,7 +71,7 @@ var destructive = regexp.MustCompile(`(?is)` +
 	`\b(DELETE\s+FROM|TRUNCATE(\s+TABLE)?|DROP\s+TABLE(\s+IF\s+EXISTS)?|REPLACE\s+INTO)\s+(ONLY\s+)?"?(` + contentTables + `|%|$)` +
 	`|\bALTER\s+TABLE\s+"?` + contentTables + `[^;]*\bDROP\b` +
 	`|\bON\s+DELETE\s+(CASCADE|SET)\b` +
-	`|\b(UPDATE|INTO)\s+"?` + contentTables + `[^;]*?\bSET\b[^;]*?\b(sealed|vector|leaf|key_id)\s*=`)
+	`|\b(UPDATE|INTO)\s+"?` + contentTables + `[^;]*?\bSET\b[^;]*?\b(sealed|vector|leaf|key_id|wrapped)\s*=`)
 
 func TestP8OneFileRemovesOrBlanksContent(t *testing.T) {
 	t.Parallel()
@@ -157,4 +157,13 @@ func TestP8OneFunctionDestroysKeys(t *testing.T) {
 		return !strings.HasPrefix(where, "internal/keyring/")
 	}), "internal/keyring/destroy.go:overwrite", "internal/keyring/ring.go:appendKeys", "internal/keyring/copy.go:giveHeader", "internal/keyring/witness.go:Note")
 	wantSet(t, "callers of Destroy", usersOf(t, "Destroy"), "finish.go:destroyKeys", "apikey.go:destroyRevoked")
+}
+
+// On PostgreSQL a key is also lost with the keys that wrap it, so each of those ends in one place too.
+func TestP8OneFunctionEndsEachKindOfWrappedKey(t *testing.T) {
+	t.Parallel()
+	wantSet(t, "functions that mark keys in the database", usersOf(t, "Mark"), "internal/keydb/destroy.go:Destroy")
+	wantSet(t, "functions that overwrite wrapped keys", usersOf(t, "Rewrap"), "internal/keydb/rotate.go:replace", "rotate.go:rotate")
+	wantSet(t, "functions that remove a space's key", usersOf(t, "RemoveSpaceKey"), "internal/keydb/rotate.go:replace")
+	wantSet(t, "functions that destroy a root key", usersOf(t, "DestroyBefore"), "internal/keydb/rotate.go:Expire")
 }

@@ -87,12 +87,14 @@ func (t *txn) lock(names ...string) error {
 }
 
 // follow dates the change after the last one in a space that it has just locked.
-// With many writers it may have waited for that one, whose clock may be ahead.
+// With many writers it may have waited for that one, whose clock may be ahead
+// and which may have started an epoch.
 func (t *txn) follow(s store.Space) {
 	if t.db.OneWriter() {
 		return
 	}
 	t.now = max(t.now, t.clock().UnixMicro(), s.ChangedAt+1)
+	t.raiseEpoch(epochOf(s.Checkpoint))
 }
 
 func lockOrder(a, b string) int {

@@ -14,6 +14,7 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
+	"github.com/lacuna/lacuna"
 	"github.com/lacuna/lacuna/client"
 	"github.com/lacuna/lacuna/internal/folder"
 	"github.com/lacuna/lacuna/internal/settings"
@@ -109,8 +110,12 @@ func (a *app) connectFolder(ctx context.Context, mode access) (*folder.Conn, err
 		return nil, wrongCallf("a key needs a server: give --url or LACUNA_URL too, or use --data without --key to act as the owner")
 	}
 	a.where = a.dir()
+	cluster, err := clusterFlags{}.option()
+	if err != nil {
+		return nil, err
+	}
 	conn, err := folder.Connect(ctx, folder.Config{
-		Dir: a.dir(), Keys: a.keys, Create: bool(mode),
+		Dir: a.dir(), Keys: a.keys, Create: bool(mode), Options: []lacuna.Option{cluster},
 		Notify: func(message string) { a.notef("%s", message) },
 		// The engine's warnings at each start are for a server's log.
 		Logger: a.logger(slog.LevelError),

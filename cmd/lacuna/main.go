@@ -45,6 +45,7 @@ var groups = []struct {
 		keysCommand,
 		spacesCommand,
 		backupCommand, restoreCommand, checkCommand,
+		migrateCommand, rotateCommand,
 		versionCommand,
 	}},
 }

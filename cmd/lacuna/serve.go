@@ -36,6 +36,7 @@ type serveFlags struct {
 	certFile, keyFile   string
 	forgetting, erasure bool
 	logLevel            slog.Level
+	cluster             clusterFlags
 }
 
 func serveCommand(a *app) *cobra.Command {
@@ -59,6 +60,7 @@ is the only owner's key for this run. Flags win over the settings.`,
 	f.StringVar(&s.certFile, "tls-cert", "", "serve HTTPS with the certificate chain in this PEM `file`")
 	f.StringVar(&s.keyFile, "tls-key", "", "the certificate's private key, a PEM `file`")
 	f.TextVar(&s.logLevel, "log-level", slog.LevelInfo, "the least `level` to log: debug, info, warn or error")
+	s.cluster.add(f)
 	cmd.MarkFlagsRequiredTogether("tls-cert", "tls-key")
 
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
@@ -68,7 +70,11 @@ is the only owner's key for this run. Flags win over the settings.`,
 		if _, _, err := net.SplitHostPort(s.listen); err != nil {
 			return wrongCallf("--listen must be HOST:PORT, such as 127.0.0.1:7717")
 		}
-		opts := []lacuna.Option{lacuna.WithDefaultEmbedder(), lacuna.WithDownload(a.log.file)}
+		cluster, err := s.cluster.option()
+		if err != nil {
+			return err
+		}
+		opts := []lacuna.Option{cluster, lacuna.WithDefaultEmbedder(), lacuna.WithDownload(a.log.file)}
 		if f.Changed("enable-forgetting") {
 			opts = append(opts, lacuna.WithForgetting(s.forgetting))
 		}

@@ -14,7 +14,7 @@ import (
 // folder's own files call [lacuna.Open].
 func Open(t testing.TB, dir string, opts ...lacuna.Option) *lacuna.Engine {
 	t.Helper()
-	e, err := lacuna.Open(context.Background(), dir, opts...)
+	e, err := lacuna.Open(context.Background(), dir, append(Options(t, dir), opts...)...)
 	if err != nil {
 		t.Fatalf("opening the store: %v", err)
 	}

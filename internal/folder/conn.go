@@ -46,6 +46,8 @@ type Config struct {
 	Create bool         // make the store if there is none
 	Notify func(string) // tells the user of a wait or a warning; may be nil
 	Logger *slog.Logger // for the engine, while this process holds the folder; may be nil
+
+	Options []lacuna.Option // for that engine too
 }
 
 // Conn is a connection to a folder. It is safe for concurrent use.
@@ -66,7 +68,11 @@ func Connect(ctx context.Context, cfg Config) (*Conn, error) {
 	if cfg.Dir, err = filepath.Abs(cfg.Dir); err != nil {
 		return nil, err
 	}
-	if _, err := os.Stat(filepath.Join(cfg.Dir, "db")); errors.Is(err, fs.ErrNotExist) && !cfg.Create {
+	absent := func(name string) bool {
+		_, err := os.Stat(filepath.Join(cfg.Dir, name))
+		return errors.Is(err, fs.ErrNotExist)
+	}
+	if absent("db") && absent("node") && !cfg.Create {
 		return nil, fmt.Errorf("%w in %s", ErrNoStore, cfg.Dir)
 	}
 	if cfg.Notify == nil {
@@ -213,7 +219,7 @@ func (c *Conn) take(ctx context.Context) error {
 	if c.cfg.Keys != "" {
 		opts = append(opts, lacuna.WithKeys(c.cfg.Keys))
 	}
-	e, err := lacuna.Open(ctx, c.cfg.Dir, opts...)
+	e, err := lacuna.Open(ctx, c.cfg.Dir, append(opts, c.cfg.Options...)...)
 	if err != nil {
 		return err
 	}

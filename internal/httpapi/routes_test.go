@@ -7,6 +7,7 @@ import (
 	"sync"
 	"testing"
 
+	"github.com/lacuna/lacuna/internal/enginetest"
 	"github.com/lacuna/lacuna/receipt"
 )
 
@@ -97,7 +98,7 @@ func TestEveryRoute(t *testing.T) {
 		remember("kept", "team", `,"derived_from":["$other"]`),
 		{send: "DELETE /v1/memories/$other?cascade=none&reason=mistake&reference=T-2", status: 200, has: have(`"erased":["$other"]`, `"spared":["$kept"]`, `"mistake"`, `"T-2"`)},
 		{send: "GET /v1/erasures?space=team&reference=T-1", status: 200, has: have("$era"), lacks: have("T-2")},
-		{send: "GET /v1/erasures/$era", status: 200, has: have(`"erased_from_disk":true`)},
+		{send: "GET /v1/erasures/$era", status: 200, has: have(fmt.Sprint(`"erased_from_disk":`, !enginetest.OnPostgres()))},
 		{send: "GET /v1/erasures/$era/receipt", status: 200, has: have("lacuna erasure receipt v1\n"), lacks: have("CANARY")},
 
 		{send: "GET /v1/audit?space=team&action=erase&memory=$a", status: 200, has: have("$era", `"leaf":"`), lacks: have(`"create"`, "T-2")},

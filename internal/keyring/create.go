@@ -26,11 +26,7 @@ const (
 // Create makes the signing key and the empty keyring of a new store in dir.
 // The keyring comes last, so a crash leaves either both or no keyring.
 func Create(dir string) error {
-	name := "lacuna-" + strings.ToLower(rand.Text()[:16])
-	signing, _, err := note.GenerateKey(rand.Reader, name)
-	if err != nil {
-		return err
-	}
+	name, signing := NewSigningKey()
 	if err := disk.MakeDir(dir); err != nil {
 		return err
 	}
@@ -39,6 +35,13 @@ func Create(dir string) error {
 	}
 	header := newSlot(kindHeader, magic, []byte(name))
 	return disk.Write(filepath.Join(dir, ringFile), bytes.NewReader(header[:]))
+}
+
+// NewSigningKey returns the name of a new store, and its private key in sumdb/note form.
+func NewSigningKey() (name, signing string) {
+	name = "lacuna-" + strings.ToLower(rand.Text()[:16])
+	signing, _, err := note.GenerateKey(rand.Reader, name)
+	return name, must(signing, err)
 }
 
 func readSigningKey(dir string) (string, error) {

@@ -134,6 +134,14 @@ func duration(dst *time.Duration) reader {
 	})
 }
 
+func atLeast(dst *time.Duration, least time.Duration) reader {
+	return scalar(fmt.Sprintf("a length of time such as 90m or 24h, of %s or more", least), func(n *yaml.Node) bool {
+		var err error
+		*dst, err = time.ParseDuration(n.Value)
+		return err == nil && *dst >= least
+	})
+}
+
 func address(dst *string) reader {
 	return scalar("an http:// or https:// address", func(n *yaml.Node) bool {
 		*dst = n.Value

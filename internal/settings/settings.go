@@ -12,6 +12,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"strings"
 	"time"
 )
 
@@ -36,7 +37,11 @@ type Settings struct {
 		Enabled, Tombstones              bool
 		MaxCascadeDepth, MaxCascadeNodes int
 	}
-	Keyring  struct{ Mirror string }
+	Keyring struct{ Mirror string }
+	Cluster struct {
+		Database, KeyringDatabase, RootKey string
+		RotateEvery, Grace, Lease          time.Duration
+	}
 	Peers    map[string]Peer
 	Embedder struct{ Name, URL, KeyEnv string }
 	Index    struct{ MemoryMiB int }
@@ -55,6 +60,9 @@ func defaults() Settings {
 	s.Erasure.Tombstones = true
 	s.Erasure.MaxCascadeDepth = 10000
 	s.Erasure.MaxCascadeNodes = 10000
+	s.Cluster.RotateEvery = 24 * time.Hour
+	s.Cluster.Grace = 7 * 24 * time.Hour
+	s.Cluster.Lease = 10 * time.Second
 	s.Peers = map[string]Peer{}
 	s.Index.MemoryMiB = 2048
 	s.Server.MaxInFlight = 256
@@ -75,7 +83,15 @@ func (s *Settings) schema() reader {
 			"max_cascade_nodes": count(&s.Erasure.MaxCascadeNodes, 0),
 		}.read,
 		"keyring": section{"mirror": text(&s.Keyring.Mirror)}.read,
-		"peers":   peers(s.Peers),
+		"cluster": section{
+			"database":         text(&s.Cluster.Database),
+			"keyring_database": text(&s.Cluster.KeyringDatabase),
+			"root_key":         text(&s.Cluster.RootKey),
+			"rotate_every":     atLeast(&s.Cluster.RotateEvery, time.Second),
+			"grace":            atLeast(&s.Cluster.Grace, 0),
+			"lease":            atLeast(&s.Cluster.Lease, time.Second),
+		}.read,
+		"peers": peers(s.Peers),
 		"embedder": section{
 			"name":    text(&s.Embedder.Name),
 			"url":     address(&s.Embedder.URL),
@@ -118,9 +134,12 @@ func Load(dir string) (Settings, error) {
 	if err := parse(data, s.schema()); err != nil {
 		return Settings{}, fmt.Errorf("%s: %w", s.File, err)
 	}
-	// The mirror must not move with the folder that a command happens to run in.
+	// The mirror and the root key must not move with the folder that a command happens to run in.
 	if m := s.Keyring.Mirror; m != "" && !filepath.IsAbs(m) {
 		s.Keyring.Mirror = filepath.Join(dir, m)
+	}
+	if k := s.Cluster.RootKey; k != "" && !filepath.IsAbs(k) && !strings.Contains(k, "://") {
+		s.Cluster.RootKey = filepath.Join(dir, k)
 	}
 	return s, nil
 }

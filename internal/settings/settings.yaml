@@ -17,6 +17,15 @@ erasure:
 keyring:
   mirror: null              # a folder on another disk for a live copy of the keyring
 
+# Any number of nodes on PostgreSQL, in place of this folder's own files.
+cluster:
+  database: null            # postgres://USER:PASSWORD@HOST/NAME
+  keyring_database: null    # another database, for the wrapped keys
+  root_key: null            # a folder that the nodes share, or vault://MOUNT/KEY
+  rotate_every: 24h         # how often the root key is replaced
+  grace: 168h               # how long the old one lasts, and backups of the keyring with it
+  lease: 10s                # how long a silent node holds up erasures and keeps its locks
+
 # Other lacuna servers that memories may be shared with. For example:
 #   peers:
 #     eu-west: {url: "https://eu.example.com", key_env: EU_WEST_KEY, space: inbox}

@@ -80,11 +80,11 @@ func TestOnlyABooleanMovesASwitch(t *testing.T) {
 
 func TestFaultsAreNamed(t *testing.T) {
 	for content, want := range map[string]string{
-		"erasure:\n  enable: true":                        `line 2: unknown setting "erasure.enable"`,
-		"erasur: {}":                                      `unknown setting "erasur"`,
-		"erasure: true":                                   "erasure must be a mapping",
-		"- a":                                             "the file must be a mapping",
-		"erasure: [":                                      "yaml:",
+		"erasure:\n  enable: true": `line 2: unknown setting "erasure.enable"`,
+		"erasur: {}":               `unknown setting "erasur"`,
+		"erasure: true":            "erasure must be a mapping",
+		"- a":                      "the file must be a mapping",
+		"erasure: [":               "yaml:",
 		"erasure: {enabled: false, enabled: true}":        "erasure.enabled is set twice",
 		"erasure: {}\n---\nerasure: {enabled: true}":      "first YAML document",
 		"erasure: {max_cascade_depth: -1}":                "max_cascade_depth must be a whole number",
