@@ -163,7 +163,7 @@ func TestP8OneFunctionDestroysKeys(t *testing.T) {
 func TestP8OneFunctionEndsEachKindOfWrappedKey(t *testing.T) {
 	t.Parallel()
 	wantSet(t, "functions that mark keys in the database", usersOf(t, "Mark"), "internal/keydb/destroy.go:Destroy")
-	wantSet(t, "functions that overwrite wrapped keys", usersOf(t, "Rewrap"), "internal/keydb/rotate.go:replace", "rotate.go:rotate")
+	wantSet(t, "functions that overwrite wrapped keys", usersOf(t, "MoveKeys"), "internal/keydb/rotate.go:replace")
 	wantSet(t, "functions that remove a space's key", usersOf(t, "RemoveSpaceKey"), "internal/keydb/rotate.go:replace")
 	wantSet(t, "functions that destroy a root key", usersOf(t, "DestroyBefore"), "internal/keydb/rotate.go:Expire")
 }

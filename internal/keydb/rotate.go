@@ -162,7 +162,7 @@ func (r *Ring) replace(ctx context.Context, k store.Keys, s store.SpaceKey, tain
 				wrapped[i] = current.Wrap(memoryPlace, key)
 			}
 		}
-		if err := k.Rewrap(id, ids, wrapped); err != nil {
+		if err := k.MoveKeys(id, ids, wrapped); err != nil {
 			return 0, err
 		}
 	}

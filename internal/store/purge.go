@@ -91,8 +91,8 @@ func (k Keys) Mark(ids [][]byte, cause string) error {
 		ON CONFLICT (id) DO UPDATE SET space_key = NULL, wrapped = NULL, destroyed_by = excluded.destroyed_by WHERE keys.destroyed_by = ''`, ids, cause)
 }
 
-// Rewrap puts keys under another key of their space.
-func (k Keys) Rewrap(spaceKey int64, ids, wrapped [][]byte) error {
+// MoveKeys puts keys under another key of their space.
+func (k Keys) MoveKeys(spaceKey int64, ids, wrapped [][]byte) error {
 	return k.r.conn.exec(`UPDATE keys SET space_key = ?, wrapped = given.wrapped
 		FROM unnest(CAST(? AS BYTEA[]), CAST(? AS BYTEA[])) AS given (id, wrapped) WHERE keys.id = given.id AND keys.destroyed_by = ''`, spaceKey, ids, wrapped)
 }
