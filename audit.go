@@ -66,6 +66,9 @@ func (e *Engine) Audit(ctx context.Context, f api.AuditFilter) (api.Page[api.Ent
 	if err := firstOf(checkOptionalName("action", f.Action), checkRange("from", f.From, 0, math.MaxUint32)); err != nil {
 		return api.Page[api.Entry]{}, err
 	}
+	if f.Memory != "" && !isID(memoryID, f.Memory) {
+		return api.Page[api.Entry]{}, api.Invalid.Errorf("memory must be a memory's id")
+	}
 	return e.entries(ctx, f.Paging, func(r store.Reader, from int64, limit int) ([]store.Entry, error) {
 		from = max(from, f.From)
 		s, err := e.auditSpace(ctx, r, f.Space)
@@ -73,8 +76,6 @@ func (e *Engine) Audit(ctx context.Context, f api.AuditFilter) (api.Page[api.Ent
 			return nil, err
 		} else if f.Memory == "" {
 			return r.Entries(s.Seq(from), s.Seq(s.LogSize), f.Action, limit)
-		} else if !isID(memoryID, f.Memory) {
-			return nil, api.Invalid.Errorf("memory must be a memory's id")
 		}
 		seq, err := r.SeqOf(f.Memory)
 		if seq == 0 || s.Seq(store.Index(seq)) != seq {

@@ -60,7 +60,7 @@ func openErasure(r store.Reader, row store.Erasure) (x *erasure, err error) {
 
 // mayPoll reports whether the caller asked for the erasure or may audit all the spaces that it touched.
 func (e *Engine) mayPoll(ctx context.Context, x *erasure) bool {
-	return x.Caller == e.caller.ID ||
+	return x.Caller == e.caller.ID || (len(x.entries) > 0 || e.caller.Owner) && // only damage leaves none
 		!slices.ContainsFunc(x.entries, func(at store.ErasureEntry) bool { return !e.can(ctx, api.OpAudit, at.Space) })
 }
 

@@ -35,7 +35,7 @@ func (e *Engine) Export(ctx context.Context, q api.Export, each func(api.Record)
 	slices.SortFunc(rows, func(a, b *store.Memory) int {
 		return cmp.Or(cmp.Compare(a.CreatedAt, b.CreatedAt), cmp.Compare(a.ID, b.ID))
 	})
-	export := newID(copyID)
+	export, planned := newID(copyID), setOf(idsOf(rows))
 	for rows := range slices.Chunk(rows, api.MaxBatch) {
 		if err := e.commit(ctx, e.caller.Name, grouped, func(t *txn) error { return t.recordExport(export, rows) }); err != nil {
 			return err
@@ -47,6 +47,8 @@ func (e *Engine) Export(ctx context.Context, q api.Export, each func(api.Record)
 				return err
 			})
 			if err == nil && record != nil {
+				// A correction that came after the plan is not on record as exported.
+				record.Corrections = slices.DeleteFunc(record.Corrections, func(c api.Correction) bool { return !planned[c.ID] })
 				err = each(*record)
 			}
 			if err != nil {

@@ -122,6 +122,15 @@ func (t *txn) priorRequest(id []byte, op string, digest []byte) ([]string, error
 	return append([]string{}, q.IDs...), nil
 }
 
+// noneErased refuses the retry of a change whose fingerprint is under no key, once one of its memories is erased.
+func (t *txn) noneErased(ids ...string) error {
+	erased, err := t.Erased(ids)
+	if len(erased) > 0 {
+		return errErased(erased[0])
+	}
+	return err
+}
+
 func (c *core) dropOldRequests(ctx context.Context) error {
 	return c.commit(ctx, system.Name, grouped, func(t *txn) error {
 		return t.RemoveRequests(t.now - requestLife.Microseconds())

@@ -28,7 +28,7 @@ func (e *Engine) Import(ctx context.Context, records []api.Record) (out api.Impo
 	// It runs alone, as it locks each space only when a record turns out to be new.
 	err = e.changeIn(ctx, alone, "import", ids, func(t *txn, prior []string) (done, error) {
 		if out.Imported = list(prior); prior != nil {
-			return done{}, nil
+			return done{}, t.noneErased(prior...)
 		} else if err := e.needOwner(); err != nil {
 			return done{}, err
 		}

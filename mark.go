@@ -54,10 +54,7 @@ func (e *Engine) mark(ctx context.Context, op api.Op, action, id string) error {
 	}
 	return e.change(ctx, action, id, func(t *txn, prior []string) (done, error) {
 		if prior != nil {
-			if erased, err := t.Erased([]string{id}); err != nil || len(erased) == 0 {
-				return done{}, err
-			}
-			return done{}, errErased(id)
+			return done{}, t.noneErased(id)
 		}
 		row, err := e.findToChange(t, op, id)
 		switch {

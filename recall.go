@@ -108,12 +108,12 @@ func (r *recall) run(ctx context.Context) error {
 	}
 
 	for want := r.limit; ; want *= 8 {
-		q := index.Query{Text: r.Query.Query, Vector: r.Vector, Filter: r.filter, Now: r.when.at, Limit: want}
+		q := index.Query{Text: r.Query.Query, Vector: r.Vector, Filter: r.filter, Now: r.when.at, Limit: want, Ties: true}
 		hits := use.search(q, own)
 		q.Vector = r.embedded
 		hits = append(hits, use.search(q, embedded)...)
 		slices.SortStableFunc(hits, func(a, b index.Hit) int { return cmp.Compare(b.Score, a.Score) })
-		hits = slices.DeleteFunc(hits[:min(want, len(hits))], func(h index.Hit) bool {
+		hits = slices.DeleteFunc(index.WithTies(hits, want), func(h index.Hit) bool {
 			return r.MinScore != nil && h.Score < *r.MinScore
 		})
 		err := r.db.Read(ctx, func(reader store.Reader) error { return r.fetch(ctx, reader, use.spaces, hits, false) })
@@ -136,8 +136,12 @@ func (r *recall) fetch(ctx context.Context, reader store.Reader, spaces []store.
 		return errNeedsSnapshot
 	}
 	r.results = make([]api.Result, 0, min(r.limit, len(hits)))
+	// Only its row tells whether a hit was written before its equal in another space.
+	wanted := func(hit index.Hit) bool {
+		return len(r.results) < r.limit || len(spaces) > 1 && hit.Score == r.results[r.limit-1].Score
+	}
 	for hits := range slices.Chunk(hits, fetchSize) {
-		if len(r.results) == r.limit {
+		if !wanted(hits[0]) {
 			break
 		}
 		seqs := make([]int64, len(hits))
@@ -154,7 +158,7 @@ func (r *recall) fetch(ctx context.Context, reader store.Reader, spaces []store.
 		if err != nil {
 			return err
 		}
-		for i := 0; i < len(hits) && len(r.results) < r.limit; i++ {
+		for i := 0; i < len(hits) && wanted(hits[i]); i++ {
 			err := errStale
 			if at := slices.IndexFunc(rows, func(row store.Memory) bool { return row.Seq == seqs[i] }); at >= 0 {
 				err = r.admit(ctx, reader, &rows[at], keys[at], hits[i])
@@ -166,8 +170,9 @@ func (r *recall) fetch(ctx context.Context, reader store.Reader, spaces []store.
 	}
 	if len(spaces) > 1 {
 		slices.SortStableFunc(r.results, func(a, b api.Result) int {
-			return cmp.Or(cmp.Compare(b.Score, a.Score), a.Memory.CreatedAt.Compare(b.Memory.CreatedAt.Time))
+			return cmp.Or(cmp.Compare(b.Score, a.Score), a.Memory.CreatedAt.Compare(b.Memory.CreatedAt.Time), cmp.Compare(a.Memory.ID, b.Memory.ID))
 		})
+		r.results = r.results[:min(len(r.results), r.limit)]
 	}
 	if !inSnapshot {
 		return nil

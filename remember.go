@@ -3,6 +3,7 @@ package lacuna
 import (
 	"cmp"
 	"context"
+	"errors"
 	"slices"
 	"time"
 
@@ -157,6 +158,9 @@ func (w *writing) write(t *txn, writable []string) error {
 			return w.blame(i, w.refusal(api.OpWrite, item.Space))
 		}
 	}
+	if err := w.checkFit(t); err != nil {
+		return err
+	}
 
 	keys := map[string][]keyring.Key{}
 	for i, item := range w.items {
@@ -197,32 +201,52 @@ func (w *writing) cited(id string) *store.Memory {
 	return w.stored[id]
 }
 
-// prepare checks a draft against what is stored, and returns its memory without a key.
+// checkFit checks the items against their spaces, and then against the state of what they cite.
+func (w *writing) checkFit(t *txn) error {
+	for i, item := range w.items {
+		for _, tie := range [...][2]string{{"corrects", item.Corrects}, {"adjusts", item.Adjusts}} {
+			at, isRef := w.refs[tie[1]]
+			if row := w.stored[tie[1]]; isRef && w.items[at].Space != item.Space || row != nil && row.Space != item.Space {
+				return w.blame(i, api.Invalid.Errorf("%s must name a memory in the same space", tie[0]))
+			}
+		}
+		s := t.spaces[item.Space].Space
+		if s.Memories == 0 && item.Vector != nil { // the space's first item settles it
+			first := slices.IndexFunc(w.items, func(other api.BatchItem) bool { return other.Space == item.Space })
+			s.Memories, s.Dimensions = 1, len(w.items[first].Vector)
+		}
+		if err := fitVector(s, item.Vector); err != nil {
+			return w.blame(i, err)
+		}
+	}
+	for _, code := range [...]api.Code{api.Forgotten, api.Erased} {
+		for i, item := range w.items {
+			for _, id := range citations(item.Draft) {
+				if row := w.stored[id]; row != nil && errors.Is(usable(row), code) {
+					return w.blame(i, usable(row))
+				}
+			}
+		}
+	}
+	return nil
+}
+
+// prepare checks a draft's name and line, and returns its memory without a key.
 func (w *writing) prepare(t *txn, d api.Draft) (*memory, error) {
 	m := t.newMemory(d)
-	for _, tie := range []struct {
-		field, cited string
-		id           *string
-	}{{"corrects", d.Corrects, &m.Corrects}, {"adjusts", d.Adjusts, &m.Adjusts}} {
-		if tie.cited == "" {
-			continue
-		}
-		if w.cited(tie.cited).Space != m.Space {
-			return nil, api.Invalid.Errorf("%s must name a memory in the same space", tie.field)
-		}
-		*tie.id = w.cited(tie.cited).ID
+	if d.Corrects != "" {
+		m.Corrects = w.cited(d.Corrects).ID
+	}
+	if d.Adjusts != "" {
+		m.Adjusts = w.cited(d.Adjusts).ID
 	}
 	if err := t.admitVector(m.Space, d.Vector); err != nil {
 		return nil, err
 	}
-	var cited []*store.Memory
-	for _, id := range citations(d) {
-		cited = append(cited, w.cited(id))
+	for _, id := range d.DerivedFrom {
+		m.DerivedFrom = append(m.DerivedFrom, w.cited(id).ID)
 	}
-	if err := usable(cited...); err != nil {
-		return nil, err
-	}
-	m.DerivedFrom = distinct(idsOf(cited[:len(d.DerivedFrom)]))
+	m.DerivedFrom = distinct(m.DerivedFrom)
 
 	if m.Adjusts != "" {
 		if inherited, err := t.inheritName(m); inherited || err != nil {

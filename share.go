@@ -32,6 +32,8 @@ func (e *Engine) Share(ctx context.Context, id, peerName string) (api.Share, err
 		return api.Share{}, api.Invalid.Errorf("peer is not one of those under peers in %s", e.settings.File)
 	}
 
+	key, keyErr := peerKey(peer)
+
 	// The copy is on record before the memory leaves, so not even a crash hides it.
 	var record store.Copy
 	var d api.Draft
@@ -42,11 +44,17 @@ func (e *Engine) Share(ctx context.Context, id, peerName string) (api.Share, err
 		} else if err := usable(row); err != nil {
 			return done{}, err
 		}
-		m, err := t.unseal(ctx, row)
-		if err != nil {
+		if record, err = t.recordShare(row, peerName, prior); err != nil || record.RemoteID != "" {
+			return done{}, err
+		} else if keyErr != nil {
+			return done{}, api.Upstream.Errorf("nothing was sent to %s: %w", peerName, keyErr)
+		}
+		// A retry sends the version that was logged, as the peer takes no other under the same key.
+		if _, err := (moment{at: record.CreatedAt, asOf: prior != nil}).rewind(ctx, within(t.Reader), row); err != nil {
 			return done{}, err
 		}
-		if record, err = t.recordShare(row, peerName, prior); err != nil {
+		m, err := t.unseal(ctx, row)
+		if err != nil {
 			return done{}, err
 		}
 		d = m.draft()
@@ -61,7 +69,7 @@ func (e *Engine) Share(ctx context.Context, id, peerName string) (api.Share, err
 	}
 
 	ctx = context.WithoutCancel(ctx) // the peer's answer is wanted even if the caller has gone
-	if record.RemoteID, err = send(ctx, peer, record.ID, d); err != nil {
+	if record.RemoteID, err = send(ctx, peer, key, record.ID, d); err != nil {
 		return api.Share{}, api.Upstream.Errorf("%s did not confirm the copy, so it may or may not hold one; send the request again with the same Idempotency-Key: %w", peerName, err)
 	}
 	if err := e.commit(ctx, e.caller.Name, grouped, func(t *txn) error { return t.SaveCopy(record) }); err != nil {
@@ -86,14 +94,16 @@ func (t *txn) recordShare(row *store.Memory, peer string, prior []string) (store
 	return record, t.log(row.Space, api.Entry{Action: "share", Version: row.Number, Details: map[string]string{"peer": peer}}, row)
 }
 
-// send returns the id that the peer gave the copy. Its errors hold nothing that the peer wrote.
-func send(ctx context.Context, peer settings.Peer, idempotencyKey string, d api.Draft) (string, error) {
+func peerKey(peer settings.Peer) (string, error) {
 	key, err := settings.Secret(peer.KeyEnv)
-	if err != nil {
-		return "", err
-	} else if key == "" {
-		return "", fmt.Errorf("%s, which holds its key, is not set", peer.KeyEnv)
+	if err == nil && key == "" {
+		err = fmt.Errorf("%s, which holds its key, is not set", peer.KeyEnv)
 	}
+	return key, err
+}
+
+// send returns the id that the peer gave the copy. Its errors hold nothing that the peer wrote.
+func send(ctx context.Context, peer settings.Peer, key, idempotencyKey string, d api.Draft) (string, error) {
 	req, err := http.NewRequestWithContext(ctx, http.MethodPost, strings.TrimSuffix(peer.URL, "/")+"/v1/memories", bytes.NewReader(encode(d)))
 	if err != nil {
 		return "", err

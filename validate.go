@@ -186,7 +186,7 @@ func checkVector(field string, v []float32) error {
 
 // checkObject checks a JSON object. Its size is measured without white space.
 func checkObject(field string, raw []byte) error {
-	if jsontext.Value(raw).Kind() == 'n' || len(raw) == 0 {
+	if raw == nil || string(bytes.Trim(raw, " \t\r\n")) == "null" {
 		return nil
 	}
 	errObject := api.Invalid.Errorf("%s must be one JSON object, in UTF-8, with no member twice", field)

@@ -15,6 +15,8 @@ type Query struct {
 	// A doc that expires at or before Now is hidden, and stays so until it is put again.
 	Now   int64
 	Limit int
+	// Ties keeps hits past the limit that score the same as the last within it, up to Limit from each index.
+	Ties bool
 }
 
 // A Hit is a doc that a search found.
@@ -77,7 +79,18 @@ func Search(q Query, indexes ...*Index) []Hit {
 	slices.SortFunc(hits, func(a, b Hit) int {
 		return cmp.Or(cmp.Compare(b.Score, a.Score), cmp.Compare(a.Index, b.Index), cmp.Compare(a.Pos, b.Pos))
 	})
+	if q.Ties && len(searches) > 1 {
+		return WithTies(hits, limit)
+	}
 	return hits[:min(len(hits), limit)]
+}
+
+// WithTies returns the first n of some sorted hits, and any more that score the same as the last of those.
+func WithTies(hits []Hit, n int) []Hit {
+	for n < len(hits) && hits[n].Score == hits[n-1].Score {
+		n++
+	}
+	return hits[:min(len(hits), n)]
 }
 
 // A search is the state of a query in one index.
