@@ -3,6 +3,7 @@ package lacuna_test
 import (
 	"context"
 	"crypto/rand"
+	"encoding/json"
 	"errors"
 	"os"
 	"path/filepath"
@@ -32,7 +33,7 @@ type fixture struct {
 	ctx   context.Context
 	dir   string
 	ahead *atomic.Int64 // of the store's clock, in nanoseconds
-	open  func() *lacuna.Engine
+	open  func(...lacuna.Option) *lacuna.Engine
 }
 
 // newFixture opens a store on the database under test. settings may be "".
@@ -56,7 +57,7 @@ func fixtureBy(open func(testing.TB, string, ...lacuna.Option) *lacuna.Engine, t
 	t.Helper()
 	f := &fixture{t: t, ctx: t.Context(), dir: t.TempDir(), ahead: new(atomic.Int64)}
 	opts = append([]lacuna.Option{lacuna.WithForgetting(true), lacuna.WithErasure(true), lacuna.WithClock(f.now)}, opts...)
-	f.open = func() *lacuna.Engine { return open(t, f.dir, opts...) }
+	f.open = func(more ...lacuna.Option) *lacuna.Engine { return open(t, f.dir, slices.Concat(opts, more)...) }
 	if settings != "" {
 		f.configure(settings)
 	}
@@ -71,10 +72,10 @@ func (f *fixture) configure(settings string) {
 	f.do(os.WriteFile(filepath.Join(f.dir, "conf", "settings.yaml"), []byte(settings), 0o600))
 }
 
-func (f *fixture) restart() {
+func (f *fixture) restart(more ...lacuna.Option) {
 	f.t.Helper()
 	f.do(f.Close())
-	f.Engine = f.open()
+	f.Engine = f.open(more...)
 }
 
 func (f *fixture) now() time.Time          { return time.Now().Add(time.Duration(f.ahead.Load())) }
@@ -305,6 +306,11 @@ func each[T, U any](items []T, fn func(T) U) (out []U) {
 		out = append(out, fn(item))
 	}
 	return out
+}
+
+func jsonOf(t tester, v any) string {
+	t.Helper()
+	return string(must(json.Marshal(v))(t))
 }
 
 // wantList compares in order.

@@ -1,7 +1,6 @@
 package lacuna_test
 
 import (
-	"encoding/json"
 	"flag"
 	"fmt"
 	"slices"
@@ -189,6 +188,6 @@ func (r *modelRun) checkRoundTrip(empty *fixture) {
 	}
 	empty.ahead.Store(r.ahead.Load())
 	must(empty.Import(r.ctx, records))(r.t)
-	line := func(record api.Record) string { return string(must(json.Marshal(record))(r.t)) }
+	line := func(record api.Record) string { return jsonOf(r.t, record) }
 	wantList(r.t, "exported again", each(empty.export(all), line), each(records, line)...)
 }

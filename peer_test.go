@@ -2,6 +2,7 @@ package lacuna_test
 
 import (
 	"fmt"
+	"io"
 	"net/http"
 	"net/http/httptest"
 	"os"
@@ -18,12 +19,15 @@ func init() { os.Setenv("LACUNA_TEST_PEER_KEY", "the peer's key") }
 type mockPeer struct {
 	url      string
 	received atomic.Int32
+	last     atomic.Value // request: its Idempotency-Key and body
 	down     atomic.Bool
 }
 
 func newPeer(t *testing.T) *mockPeer {
 	p := &mockPeer{}
-	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		body, _ := io.ReadAll(r.Body)
+		p.last.Store(r.Header.Get("Idempotency-Key") + string(body))
 		if p.received.Add(1); p.down.Load() {
 			http.Error(w, canaryMark, http.StatusServiceUnavailable)
 			return

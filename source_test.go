@@ -156,6 +156,7 @@ func TestP8OneFunctionDestroysKeys(t *testing.T) {
 	wantSet(t, "functions that write into a keyring file", slices.DeleteFunc(usersOf(t, "WriteAt"), func(where string) bool {
 		return !strings.HasPrefix(where, "internal/keyring/")
 	}), "internal/keyring/destroy.go:overwrite", "internal/keyring/ring.go:appendKeys", "internal/keyring/copy.go:giveHeader", "internal/keyring/witness.go:Note")
+	wantSet(t, "functions that mark a key in PostgreSQL", usersOf(t, "Mark"), "internal/keydb/destroy.go:Destroy")
 	wantSet(t, "callers of Destroy", usersOf(t, "Destroy"), "finish.go:destroyKeys", "apikey.go:destroyRevoked")
 }
 

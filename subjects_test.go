@@ -1,0 +1,96 @@
+package lacuna_test
+
+import (
+	"crypto/hmac"
+	"crypto/sha256"
+	"encoding/hex"
+	"testing"
+	"time"
+
+	"github.com/lacuna/lacuna/api"
+)
+
+func (f *fixture) about(space string, subjects ...string) string {
+	f.t.Helper()
+	return f.remember(api.Draft{Space: space, Text: "about someone", Subjects: subjects})
+}
+
+func TestASubjectIsFoundInAnyVersionStateAndForm(t *testing.T) {
+	t.Parallel()
+	f := newFixture(t, "")
+	const zoe = "Zo\u00eb"
+	renamed, named := f.about("a", zoe), f.about("a", "bo")
+	f.update(renamed, api.Patch{Subjects: api.Set([]string{"bo"})})
+	f.update(named, api.Patch{Subjects: api.Set([]string{"bo", zoe})})
+	forgotten, superseded := f.about("b", zoe), f.about("b", zoe)
+	f.do(f.Forget(f.ctx, forgotten))
+	successor := f.remember(api.Draft{Space: "b", Text: "newer", Adjusts: superseded})
+	expired := f.remember(api.Draft{Text: "brief", Subjects: []string{zoe}, TTLSeconds: new(int64(1))})
+	f.advance(time.Minute)
+	decomposed := f.about("a", " Zoe\u0308\n")
+	others := []string{successor, f.about("a", "Zoe"), f.about("a", zoe+" B"), f.note("a")}
+	summary := f.note("c", decomposed, others[3])
+
+	x := f.erase(bySubject("\tZoe\u0308"))
+	wantSet(t, "erased", x.Erased, renamed, named, forgotten, superseded, expired, decomposed, summary)
+	f.wantStatus(api.StatusActive, others...)
+	wantList(t, "the target", []string{jsonOf(t, x.Target)}, `{"kind":"subjects","spaces":["*"],"cascade":"all"}`)
+}
+
+func TestASubjectInAnotherLetterCaseIsAmbiguous(t *testing.T) {
+	t.Parallel()
+	f := newFixture(t, "")
+	wanted, upper, lower := f.about("a", "Strauß"), f.about("a", "STRAUSS"), f.about("b", "strauß")
+	q := bySubject("Strauß")
+	wantSet(t, "examples", f.refused(api.AmbiguousSubject, errOf(f.Erase(f.ctx, q))).IDs, upper, lower)
+	f.refused(api.AmbiguousSubject, errOf(f.PlanErasure(f.ctx, q)))
+	f.refused(api.AmbiguousSubject, f.Export(f.ctx, api.Export{Target: q.Target}, nil))
+	f.wantStatus(api.StatusActive, wanted)
+
+	q.Exact = true
+	wantList(t, "exactly", must(f.PlanErasure(f.ctx, q))(t).Erased, wanted)
+	q = bySubject("Strauß", "STRAUSS")
+	wantList(t, "examples", f.refused(api.AmbiguousSubject, errOf(f.Erase(f.ctx, q))).IDs, lower)
+	// A spelling outside what the caller searches is not its business.
+	wantSet(t, "erased", f.as("dpo", may("a", api.OpErase), may("b", api.OpRead)).erase(q).Erased, wanted, upper)
+	wantList(t, "once the others are erased", f.erase(bySubject("strauß")).Erased, lower)
+}
+
+func TestTheSaltShowsWhoseRequestItWas(t *testing.T) {
+	t.Parallel()
+	f := newFixture(t, "")
+	f.about("", "Zo\u00eb")
+	q := bySubject(" Zoe\u0308")
+	q.Salt = "0123456789abcdef"
+	r := f.receipt(f.erase(q).ID)
+	mac := hmac.New(sha256.New, []byte(q.Salt))
+	mac.Write([]byte("Zo\u00eb"))
+	wantList(t, "digests", r.SubjectDigests, hex.EncodeToString(mac.Sum(nil)))
+	if !r.Names("Zo\u00eb", q.Salt) || r.Names("Zoe", q.Salt) || r.Names("Zo\u00eb", q.Salt+"0") {
+		t.Error("the receipt names the wrong subject")
+	}
+	wantList(t, "digests without a salt", f.erase(bySubject("bo")).SubjectDigests)
+}
+
+func TestP7ThePlanListsUndeclaredCopies(t *testing.T) {
+	t.Parallel()
+	f := newFixture(t, "")
+	const secret = "She was treated for a rare heart condition at the clinic in Porto last spring."
+	source := f.remember(api.Draft{Space: "a", Text: secret, Subjects: []string{"Ada Byron"}})
+	f.update(source, api.Patch{Text: api.Set("Her number is 555-0199-233.")})
+	say := func(space, text string) string { return f.remember(api.Draft{Space: space, Text: text}) }
+	edited := say("a", "Lunch with ADA BYRON")
+	f.update(edited, api.Patch{Text: api.Set("Lunch")})
+	want := []api.Similar{
+		{ID: edited, Why: "mentions"},
+		{ID: say("b", "Ada Byron: "+secret), Why: "mentions"},
+		{ID: say("b", "Minutes: someone was treated for a rare heart condition at the clinic, we heard."), Why: "repeats"},
+		{ID: say("a", "Call 555-0199-233 back"), Why: "repeats"},
+	}
+	say("a", "Lord Byron spent last spring in Canada.")
+	say("hidden", secret)
+
+	dpo := f.as("dpo", may("a", api.OpErase), may("b", api.OpRead))
+	wantList(t, "similar", must(dpo.PlanErasure(f.ctx, bySubject("Ada Byron")))(t).Similar, want...)
+	wantList(t, "erased", dpo.erase(bySubject("Ada Byron")).Erased, source)
+}
