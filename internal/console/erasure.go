@@ -29,8 +29,16 @@ func (s statement) DiskUntil() (until *api.Time) {
 	return until
 }
 
+// Remains reports whether the erasure names anything that it left or could not reach.
+func (s statement) Remains() bool { return len(s.Residual)+len(s.Spared)+len(s.PromotedCopies) > 0 }
+
 // Everywhere reports whether all spaces were searched.
 func (s statement) Everywhere() bool { return slices.Contains(s.Target.Spaces, "*") }
+
+type erasurePage struct {
+	*visit
+	statement
+}
 
 func (v *visit) erasures() error {
 	paging, pages := v.paging("space", "reference")
@@ -59,10 +67,7 @@ func (v *visit) erasure() error {
 }
 
 func (v *visit) showErasure(x api.Erasure) error {
-	return v.show("erasure", "erasures", "Erasure", struct {
-		*visit
-		statement
-	}{v, statement{Erasure: x}})
+	return v.show("erasure", "erasures", "Erasure", erasurePage{v, statement{Erasure: x}})
 }
 
 func (v *visit) saveReceipt() error {
@@ -89,7 +94,7 @@ func (v *visit) certificate() error {
 	if err != nil {
 		return err
 	}
-	return v.show("certificate", "erasures", "Certificate of erasure", s)
+	return v.show("certificate", "erasures", "Certificate of erasure", erasurePage{v, s})
 }
 
 // verified returns what a receipt states, with those of the subjects that it names under the salt.

@@ -7,12 +7,13 @@ import (
 	"github.com/lacuna/lacuna/api"
 )
 
-// What the graph has room for.
+// A plan of up to maxDrawn memories is drawn whole, to maxDepth. Of a larger
+// one the graph shows a few branches, so that it can still be taken in at a glance.
 const (
-	maxRoots    = 8
-	maxChildren = 4
+	maxDrawn    = 30
 	maxDepth    = 4
-	maxDrawn    = 36
+	maxRoots    = 5
+	maxChildren = 2
 )
 
 // tally counts memories by what becomes of them.
@@ -74,10 +75,13 @@ func draw(plan api.Plan) []*node {
 		var next []*node
 		for _, n := range level {
 			width := maxChildren
-			if depth == 0 {
-				width = maxRoots
-			} else if depth == maxDepth {
+			switch {
+			case depth == maxDepth:
 				width = 0
+			case len(all) <= maxDrawn:
+				width = maxDrawn
+			case depth == 0:
+				width = maxRoots
 			}
 			drawn := n.prune(min(width, room))
 			next, room = append(next, drawn...), room-len(drawn)

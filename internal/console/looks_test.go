@@ -94,7 +94,7 @@ func TestEveryPageIsAccessible(t *testing.T) {
 	b.click("Verify")
 	b.drop(receipt)
 	b.look("verify")
-	b.click("Audit log")
+	b.click("Audit")
 	b.fill("Space", "support")
 	b.click("Show")
 	b.look("audit")

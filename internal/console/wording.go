@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"encoding/json"
 	"html/template"
+	"regexp"
 	"slices"
 	"strings"
 	"unicode"
@@ -21,7 +22,7 @@ var wording = template.FuncMap{
 	"number":   number,
 	"count":    count,
 	"memories": func(n any) string { return count(n, "memory", "memories") },
-	"moment":   func(t api.Time) string { return t.UTC().Format("2 Jan 2006, 15:04 UTC") },
+	"moment":   moment,
 	"excerpt":  excerpt,
 	"sentence": sentence,
 	"term":     func(code string) string { return cmp.Or(terms[code], code) },
@@ -83,8 +84,19 @@ func excerpt(n int, s string) string {
 	return s[:n] + "…"
 }
 
-// sentence makes one of the engine's messages stand by itself.
+func moment(t api.Time) string { return t.UTC().Format("2 Jan 2006, 15:04 UTC") }
+
+var timestamp = regexp.MustCompile(`\d{4}-\d\d-\d\dT[\d:.]+Z`)
+
+// sentence makes one of the engine's messages stand by itself, with its times as people write them.
 func sentence(s string) string {
+	s = timestamp.ReplaceAllStringFunc(s, func(stamp string) string {
+		var t api.Time
+		if t.UnmarshalText([]byte(stamp)) != nil {
+			return stamp
+		}
+		return moment(t)
+	})
 	word, _, _ := strings.Cut(s, " ")
 	if word != "" && !strings.ContainsFunc(word, func(r rune) bool { return !unicode.IsLower(r) || r > unicode.MaxASCII }) &&
 		!strings.HasPrefix(s, word+" may ") && !strings.HasPrefix(s, word+" holds ") { // there it is a key's or a peer's name

@@ -1,8 +1,8 @@
 // The server renders every page. This script holds the key, sends links and
 // forms as POSTs that carry it, and puts each reply in place.
 
-/** @typedef {{path: string, form: URLSearchParams}} Place */
-/** @typedef {{path: string, body: URLSearchParams | FormData, from?: HTMLElement, then?: string, history: "push" | "replace" | "keep"}} Trip */
+/** @typedef {{path: string, form: URLSearchParams, scroll?: number}} Place */
+/** @typedef {{path: string, body: URLSearchParams | FormData, from?: HTMLElement, then?: string, scroll?: number, history: "push" | "replace" | "keep"}} Trip */
 
 const KEY = "lacuna.key";
 const POLL_MS = 1500;
@@ -36,13 +36,15 @@ async function travel(trip) {
   const action = trip.body.has("do");
   const mine = ++latest;
   acting = action;
+  if (action) page.querySelector(".note#notice")?.remove(); // it may stop being true
   clearTimeout(timer);
   page.ariaBusy = String(trip.history !== "keep");
   try {
     const reply = await fetch(trip.path, {
       method: "POST",
       body: trip.body,
-      headers: { Authorization: `Bearer ${key}`, ...(action && { "Idempotency-Key": once }) },
+      // A header is bytes, and an owner may have chosen a key that is not ASCII.
+      headers: { Authorization: `Bearer ${String.fromCharCode(...new TextEncoder().encode(key))}`, ...(action && { "Idempotency-Key": once }) },
     });
     const name = /filename="?([^";]+)/.exec(reply.headers.get("Content-Disposition") ?? "");
     const blob = await reply.blob();
@@ -57,9 +59,7 @@ async function travel(trip) {
       arrive(trip, reply, html);
     }
   } catch {
-    if (mine === latest) {
-      complain(trip.from, `The server's answer did not arrive.${action ? " What you asked for may or may not have happened; it is safe to press again." : ""}`);
-    }
+    if (mine === latest) noAnswer(trip);
   } finally {
     if (mine === latest) {
       acting = false;
@@ -75,26 +75,28 @@ async function travel(trip) {
  * @param {string} html
  */
 function arrive(trip, reply, html) {
-  if (!reply.headers.get("Content-Type")?.startsWith("text/html") || !reply.headers.has("Idempotency-Key")) {
+  if (!reply.headers.has("Idempotency-Key")) {
     // A limit on load, or a proxy, answered in place of the console.
-    return complain(trip.from, reply.status === 429 ? "The server is busy. Try again in a moment." : `The server answered with status ${reply.status}.`);
+    return reply.status === 429 ? complain(trip.from, "The server is busy. Try again in a moment.") : noAnswer(trip, ` (status ${reply.status})`);
   }
-  const { body } = new DOMParser().parseFromString(trusted?.createHTML(html) ?? html, "text/html");
+  const { body } = new DOMParser().parseFromString(/** @type {string} */ (trusted?.createHTML(html) ?? html), "text/html");
   if (!reply.ok && (trip.from || trip.history === "keep")) {
     return complain(trip.from, body.querySelector("#problem")?.textContent ?? ""); // what was typed stays
   }
-  if (trip.history === "keep" && html === shown) return;
+  if (trip.history === "keep" && html === shown) return document.getElementById("complaint")?.remove();
 
   const place = { path: reply.headers.get("Content-Location") ?? trip.path, form: new URLSearchParams() };
   for (const [name, value] of trip.body) {
     if (name !== "do" && typeof value === "string") place.form.append(name, value); // going back never acts again
   }
+  if (trip.history === "push") Object.assign(here() ?? {}, { scroll: scrollY });
   const state = { load, index: places.push(place) - 1 };
   history[trip.history === "push" ? "pushState" : "replaceState"](state, "", place.path);
 
   const focused = document.activeElement?.id;
   [shown, once] = [html, reply.headers.get("Idempotency-Key") ?? ""];
   show([...body.childNodes], trip.history === "keep" ? focused : trip.then);
+  if (trip.scroll !== undefined) scrollTo(0, trip.scroll);
 }
 
 /**
@@ -112,6 +114,12 @@ function show(nodes, then) {
   target.focus({ preventScroll: true });
   if (!named) scrollTo(0, 0);
   else if (named.getBoundingClientRect().top < 0 || named.getBoundingClientRect().top > innerHeight * 0.8) named.scrollIntoView();
+}
+
+/** @param {Trip} trip */
+function noAnswer(trip, detail = "") {
+  const doubt = trip.body.has("do") ? "What you asked for may or may not have happened. It is safe to press again." : "Try again.";
+  complain(trip.from, `The console's answer did not arrive${detail}. ${doubt}`);
 }
 
 /**
@@ -138,10 +146,15 @@ function download(blob, name) {
   document.getElementById("complaint")?.remove();
 }
 
+/** @returns {Place | undefined} */
+function here() {
+  return history.state?.load === load ? places[history.state.index] : undefined;
+}
+
 /** @param {"replace" | "keep"} how */
 function revisit(how) {
-  const place = history.state?.load === load ? places[history.state.index] : undefined;
-  return travel({ path: location.pathname, body: place?.form ?? new URLSearchParams(), history: how });
+  const scroll = how === "keep" ? scrollY : here()?.scroll;
+  return travel({ path: location.pathname, body: here()?.form ?? new URLSearchParams(), scroll, history: how });
 }
 
 function askForKey() {
@@ -162,7 +175,6 @@ function signOut(why) {
 
 /** @param {string} key */
 function signIn(key) {
-  if (!/^[ -~]+$/.test(key)) return signOut("This is not a key. Copy it again, with nothing around it.");
   sessionStorage.setItem(KEY, key);
   revisit("replace");
 }

@@ -1,0 +1,68 @@
+package console_test
+
+import (
+	"database/sql"
+	"net/url"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/lacuna/lacuna"
+)
+
+func TestAuditLog(t *testing.T) {
+	s := newSite(t, switchedOn...)
+	ids := s.fill("support", 200, numbered)
+	s.must(s.engine.Pin(t.Context(), ids[0]))
+	b := s.signIn(ownerKey, "audit")
+	b.sees(".verdict", "Verified: 201 entries")
+	b.sees("tbody tr:first-child", "200", "pin")
+	b.click("Next")
+	b.sees("tbody tr:first-child", "175", "create")
+	if _, checkpoint := b.download("Checkpoint", "*.checkpoint"); !strings.Contains(string(checkpoint), "/support\n201\n") {
+		t.Errorf("the checkpoint is %s", checkpoint)
+	}
+
+	b.fill("Memory", ids[0])
+	b.click("Show")
+	if got := b.text("tbody td:first-child"); got != "200 | 0" {
+		t.Errorf("the memory has the entries %s", got)
+	}
+	b.fill("Memory", "")
+	b.fill("Action", "pin")
+	b.click("Show")
+	b.sees("tbody", "pin", "!create")
+	b.fill("Action", "forget")
+	b.click("Show")
+	b.sees("#results", "None matches")
+
+	s.fill("support", 5000, numbered)
+	b.click("Audit")
+	b.sees(".verdict", "Signed: 5,201 entries", "have not been checked", "!Verified")
+	b.click("Check every entry")
+	b.sees(".verdict", "Verified: 5,201 entries")
+}
+
+func TestAnAlteredLogDoesNotVerify(t *testing.T) {
+	for _, alter := range []string{
+		`UPDATE log SET leaf = CAST(replace(CAST(leaf AS TEXT), '"owner"', '"other"') AS BLOB) WHERE action = 'pin'`,
+		`UPDATE log SET leaf = x'00' WHERE action = 'pin'`,
+		`DELETE FROM log WHERE action = 'pin'`,
+		`UPDATE spaces SET checkpoint = x'00' WHERE name = 'support'`,
+	} {
+		dir := t.TempDir()
+		e, err := lacuna.Open(t.Context(), dir, lacuna.WithOwnerKey(ownerKey))
+		if err != nil {
+			t.Fatal(err)
+		}
+		t.Cleanup(func() { _ = e.Close() })
+		s := siteOf(t, e).example()
+		db, err := sql.Open("sqlite", filepath.Join(dir, "db", "lacuna.db")+"?_pragma=busy_timeout(60000)")
+		s.must(err)
+		_, err = db.Exec(alter)
+		s.must(err)
+		s.must(db.Close())
+		_, _, body := s.post("audit", url.Values{"space": {"support"}})
+		says(t, body, "This log does not verify", "!Verified")
+	}
+}
