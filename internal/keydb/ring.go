@@ -28,6 +28,8 @@ type Ring struct {
 	db   *store.DB
 	root rootkey.Root
 	now  func() int64
+	// stepSize is how many keys one transaction of a rotation wraps, while new keys and erasures wait.
+	stepSize int
 
 	roots sync.Map // the unwrapped keys of roots, by version
 
@@ -37,7 +39,7 @@ type Ring struct {
 
 // New returns the keyring in db, which is from [store.OpenKeyring]. now gives Unix microseconds.
 func New(db *store.DB, root rootkey.Root, now func() int64) *Ring {
-	return &Ring{db: db, root: root, now: now, spares: map[string]*spares{}}
+	return &Ring{db: db, root: root, now: now, stepSize: 4096, spares: map[string]*spares{}}
 }
 
 func (r *Ring) read(ctx context.Context, fn func(store.Keys) error) error {

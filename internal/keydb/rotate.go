@@ -91,9 +91,6 @@ func (r *Ring) Begin(ctx context.Context) (int64, error) {
 	})
 }
 
-// stepSize is how many keys one transaction of a rotation wraps, while new keys and erasures wait.
-const stepSize = 4096
-
 // Rewrap brings every key under the newest root, and has the older roots
 // destroyed after grace. It returns that time.
 func (r *Ring) Rewrap(ctx context.Context, grace time.Duration) (destroyAt int64, err error) {
@@ -103,7 +100,7 @@ func (r *Ring) Rewrap(ctx context.Context, grace time.Duration) (destroyAt int64
 			if root == nil {
 				return orDamaged(err)
 			}
-			old, err := k.SpaceKeysBefore(root.Version, stepSize)
+			old, err := k.SpaceKeysBefore(root.Version, r.stepSize)
 			if err != nil {
 				return err
 			}
@@ -119,7 +116,7 @@ func (r *Ring) Rewrap(ctx context.Context, grace time.Duration) (destroyAt int64
 
 func (r *Ring) step(ctx context.Context, k store.Keys, version int64, old []store.SpaceKey) error {
 	root, err := r.rootKey(ctx, k, version)
-	for i, left := 0, stepSize; err == nil && i < len(old) && left > 0; i++ {
+	for i, left := 0, r.stepSize; err == nil && i < len(old) && left > 0; i++ {
 		s := old[i]
 		var key keyring.Key
 		if key, err = r.spaceKey(ctx, k, s); err != nil {
