@@ -43,6 +43,8 @@ type Builder struct {
 	parts  map[uint64]bool    // whole texts, quotations and codes
 	owners map[uint64][]int32 // by pair of words, up to maxOwners+1 texts that have it
 	texts  int32
+
+	hasShort bool // a text of just shortWords
 }
 
 // Add adds a text.
@@ -64,6 +66,7 @@ func (b *Builder) Add(text string) {
 		}
 	}
 	b.texts++
+	b.hasShort = b.hasShort || len(words) == shortWords
 }
 
 // Matcher looks for the texts and names. It is safe for concurrent use.
@@ -113,6 +116,12 @@ func (m *Matcher) Match(text string) Kind {
 	hashes := hashAll(words)
 	if slices.ContainsFunc(parts(text, hashes), func(part uint64) bool { return m.parts[part] }) {
 		return Repeats
+	}
+	// The shortest texts have too few pairs to be found by them inside another.
+	for i := shortWords; m.hasShort && i <= len(hashes); i++ {
+		if m.parts[hashRun(hashes[i-shortWords:i])] {
+			return Repeats
+		}
 	}
 	shared := map[int32]int32{}
 	for _, pair := range pairs(hashes) {
