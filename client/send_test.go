@@ -111,7 +111,7 @@ func TestOwnIdempotencyKeyIsUsed(t *testing.T) {
 	ctx, c, draft := api.WithIdempotencyKey(t.Context(), "k"), client.New(url, ownerKey), api.Draft{Text: "x"}
 	m := must(c.Remember(ctx, draft))
 	equal(t, "repeat", must(c.Remember(ctx, draft)), m)
-	if must(c.Remember(t.Context(), draft)).ID == must(c.Remember(t.Context(), draft)).ID {
+	if first := must(c.Remember(t.Context(), draft)); first.ID == must(c.Remember(t.Context(), draft)).ID {
 		t.Error("two calls without a key were taken for one")
 	}
 }

@@ -96,7 +96,7 @@ func (r *Ring) Merge(from *Ring) (m Merged, err error) {
 	var keys, marks []Key
 	defer func() { clear(keys) }()
 	for _, k := range known {
-		switch ours := r.entries[k.ID].state; {
+		switch ours := r.entries.get(k.ID).state; {
 		case k.State <= ours:
 		case k.State == Live:
 			keys = append(keys, k)
@@ -120,11 +120,11 @@ func (r *Ring) inUse() []Key {
 	r.writing.Lock()
 	defer r.writing.Unlock()
 	keys := make([]Key, r.slots)
-	for id, e := range r.entries {
+	for id, e := range r.entries.all() {
 		keys[e.slot] = Key{id, e.state, e.secret}
 	}
 	for _, k := range r.fresh {
-		keys[r.entries[k.ID].slot] = Key{}
+		keys[r.entries.get(k.ID).slot] = Key{}
 	}
 	return keys
 }
@@ -136,7 +136,7 @@ func (r *Ring) Survivors(other *Ring) (n int) {
 	r.mu.RLock()
 	defer r.mu.RUnlock()
 	for _, k := range known {
-		if k.State == Destroyed && r.entries[k.ID].state == Live {
+		if k.State == Destroyed && r.entries.get(k.ID).state == Live {
 			n++
 		}
 	}
@@ -144,15 +144,10 @@ func (r *Ring) Survivors(other *Ring) (n int) {
 }
 
 // Live counts the keys that are not destroyed.
-func (r *Ring) Live() (n int) {
+func (r *Ring) Live() int {
 	r.mu.RLock()
 	defer r.mu.RUnlock()
-	for _, e := range r.entries {
-		if e.state == Live {
-			n++
-		}
-	}
-	return n
+	return len(r.entries.live)
 }
 
 // Mirror has every later key and mark written to m too, before it counts as
@@ -181,9 +176,9 @@ func (r *Ring) Verify() (faults []string) {
 				bad[at] = true
 			}
 		}
-		for id, e := range ring.entries {
+		for id, e := range ring.entries.all() {
 			// A mark where a key is held is of a destruction that failed halfway, and is tried again.
-			if is := now.entries[id]; is.state < e.state || is.state == Live && is.secret != e.secret {
+			if is := now.entries.get(id); is.state < e.state || is.state == Live && is.secret != e.secret {
 				bad[e.slot] = true
 			}
 		}

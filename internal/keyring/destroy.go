@@ -40,7 +40,7 @@ func (r *Ring) overwrite(marks []Key) error {
 	places := map[int64]Key{}
 	end := r.slots
 	for _, mark := range marks {
-		e := r.entries[mark.ID]
+		e := r.entries.get(mark.ID)
 		at := slices.Clone(r.twins[mark.ID])
 		for i, damaged := range r.damaged {
 			if resembles(damaged.ID[:], mark.ID[:]) || e.state == Live && resembles(damaged.secret[:], e.secret[:]) {
@@ -101,7 +101,7 @@ func (r *Ring) Settle() error {
 	defer r.writing.Unlock()
 	var marks []Key
 	for id := range r.twins {
-		if e := r.entries[id]; e.state == Destroyed {
+		if e := r.entries.get(id); e.state == Destroyed {
 			marks = append(marks, Key{id, Destroyed, e.secret})
 		}
 	}

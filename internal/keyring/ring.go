@@ -43,13 +43,7 @@ type Ring struct {
 	witnesses  []*disk.File
 
 	mu      sync.RWMutex // guards entries, which is written only under both locks
-	entries map[ID]entry
-}
-
-type entry struct {
-	state  State
-	secret [32]byte
-	slot   int64
+	entries table
 }
 
 var errHeader = errors.New("its header is damaged; mend it from a copy with `lacuna restore --keys-from`")
@@ -103,7 +97,7 @@ func read(dir string) (*Ring, error) {
 }
 
 func load(in io.Reader) (*Ring, error) {
-	r := &Ring{twins: map[ID][]int64{}, damaged: map[int64]Key{}, entries: map[ID]entry{}}
+	r := &Ring{twins: map[ID][]int64{}, damaged: map[int64]Key{}, entries: newTable()}
 	for ; ; r.slots++ {
 		var s slot
 		n, err := io.ReadFull(in, s[:])
@@ -132,8 +126,9 @@ func (r *Ring) admit(k Key, at int64) {
 		return
 	}
 	loser := entry{k.State, k.secret, at}
-	if old := r.entries[k.ID]; k.State > old.state {
-		r.entries[k.ID], loser = loser, old
+	if old := r.entries.get(k.ID); k.State > old.state {
+		r.entries.raise(k.ID, loser)
+		loser = old
 	}
 	if loser.state == Live {
 		r.twins[k.ID] = append(r.twins[k.ID], loser.slot)
@@ -169,7 +164,7 @@ func (r *Ring) Lookup(_ context.Context, ids ...ID) ([]Key, error) {
 	r.mu.RLock()
 	defer r.mu.RUnlock()
 	for i, id := range ids {
-		e := r.entries[id]
+		e := r.entries.get(id)
 		keys[i] = Key{ID: id, State: e.state, secret: e.secret}
 	}
 	return keys, nil
