@@ -52,7 +52,7 @@ func (e *Engine) Backup(ctx context.Context, to, keysTo string) (report BackupRe
 	if isFull(err) || errors.Is(err, api.DiskFull) {
 		code = api.DiskFull
 	}
-	return BackupReport{}, code.Errorf("the backup failed, and earlier ones are as good as they were: %w", err)
+	return BackupReport{}, code.Errorf("the backup failed, and earlier ones are as good as they were: %w", beneath(err))
 }
 
 var errNoFiles = api.Invalid.Errorf("this store is on PostgreSQL, whose own tools back it up and restore it")

@@ -72,7 +72,7 @@ func (e *Engine) Erase(ctx context.Context, q api.ErasureRequest) (api.Erasure, 
 		return err
 	})
 	if err != nil {
-		return shown, api.Internal.Errorf("the erasure %s was made, but could not be read back; poll it by its id: %w", id, err)
+		return shown, api.Internal.Errorf("the erasure %s was made, but could not be read back; poll it by its id, or send it again: %w", id, beneath(err))
 	}
 	return shown, nil
 }

@@ -47,6 +47,15 @@ func commitFailure(err error) error {
 	return api.Internal.Errorf("the change may or may not have been made; send it again with the same Idempotency-Key: %w", err)
 }
 
+// beneath takes off what [failure] put on, for a step that is only a part of its
+// operation: there it is not true that nothing was changed.
+func beneath(err error) error {
+	if e, ok := errors.AsType[*api.Error](err); ok && errors.Unwrap(e.Unwrap()) != nil {
+		return errors.Unwrap(e.Unwrap())
+	}
+	return err
+}
+
 func isFull(err error) bool {
 	return errors.Is(err, store.ErrFull) || errors.Is(err, syscall.ENOSPC) || errors.Is(err, syscall.EDQUOT)
 }

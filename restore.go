@@ -67,7 +67,7 @@ func Restore(ctx context.Context, dir string, from Backups, opts ...Option) (Res
 	holder := x.newCore("db")
 	defer holder.Close()
 	if err := firstOf(holder.configure(ctx, x.options), holder.lockFolder(ctx, x.options)); err != nil {
-		return x.RestoreReport, err
+		return x.RestoreReport, fmt.Errorf("nothing was restored: %w", err)
 	}
 	if clustered, _ := holder.wantsCluster(x.options); clustered || holder.has(nodeMarker) || holder.has(migratedMarker) {
 		return x.RestoreReport, errNoFiles
@@ -82,7 +82,7 @@ func Restore(ctx context.Context, dir string, from Backups, opts ...Option) (Res
 	}
 	for _, step := range []func(context.Context) error{x.mergeKeys, x.recoverPresent, x.recoverSnapshot, x.swap} {
 		if err := step(ctx); err != nil {
-			return x.RestoreReport, fmt.Errorf("the restore is not finished, and can be run again: %w", err)
+			return x.RestoreReport, fmt.Errorf("the restore is not finished, and can be run again: %w", beneath(err))
 		}
 	}
 	return x.RestoreReport, nil
