@@ -280,7 +280,17 @@ func (e *Engine) planErasure(ctx context.Context, r store.Reader, q api.ErasureR
 
 // PlanErasure returns what [Engine.Erase] would do, and refuses as it would. It
 // writes nothing. To find undeclared copies it reads every memory that the caller can.
-func (e *Engine) PlanErasure(ctx context.Context, q api.ErasureRequest) (shown api.Plan, err error) {
+func (e *Engine) PlanErasure(ctx context.Context, q api.ErasureRequest) (api.Plan, error) {
+	return e.showPlan(ctx, q, true)
+}
+
+// PlanCascade is [Engine.PlanErasure] without the search for undeclared
+// copies, which is most of its work in a large store. Similar is nil.
+func (e *Engine) PlanCascade(ctx context.Context, q api.ErasureRequest) (api.Plan, error) {
+	return e.showPlan(ctx, q, false)
+}
+
+func (e *Engine) showPlan(ctx context.Context, q api.ErasureRequest, similar bool) (shown api.Plan, err error) {
 	if err := firstOf(e.Enabled(api.OpErase), checkErasure(&q)); err != nil {
 		return shown, err
 	}
@@ -305,7 +315,7 @@ func (e *Engine) PlanErasure(ctx context.Context, q api.ErasureRequest) (shown a
 		}
 		return firstOf(err, e.addWouldLinger(ctx, shown.Count, &shown.Residual))
 	})
-	if err == nil {
+	if err == nil && similar {
 		shown.Similar, err = e.similar(ctx, p, q.Subjects)
 	}
 	return shown, failure(err)

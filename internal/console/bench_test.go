@@ -36,13 +36,14 @@ func BenchmarkPages(b *testing.B) {
 			var times []float64
 			for b.Loop() {
 				prepare()
-				times = append(times, eval[float64](tab, `(words) => new Promise((done) => {
+				times = append(times, eval[float64](tab, `(words, want) => new Promise((done) => {
 					const control = (`+byText+`)("a, button", words), start = performance.now();
-					new MutationObserver(() => requestAnimationFrame(() => setTimeout(() => done(performance.now() - start))))
-						.observe(document.getElementById("page"), {childList: true});
+					const page = document.getElementById("page");
+					new MutationObserver(() => {
+						if (page.textContent.includes(want)) requestAnimationFrame(() => setTimeout(() => done(performance.now() - start)));
+					}).observe(page, {childList: true});
 					control.click();
-				})`, press))
-				says(b, tab.text("main"), want)
+				})`, press, want))
 			}
 			b.ReportMetric(times[0], "first-ms")
 			slices.Sort(times)
@@ -67,9 +68,11 @@ func BenchmarkPages(b *testing.B) {
 	measure("audit", at(""), "Audit", "100,000 entries")
 	measure("audit-filter", at("audit", "Action", "forget"), "Show", "None matches")
 	measure("find", at("request", "Who", "noor"), "Find", "Which of these")
-	measure("plan", func() {
+	export := func() {
 		at("request", "Who", "noor")()
 		tab.click("Find")
 		tab.click("Continue")
-	}, "See the plan", "Erase 10,000 memories")
+	}
+	measure("plan-graph", export, "See the plan", "10,000 to be erased")
+	measure("plan-with-copies", export, "See the plan", "Erase 10,000 memories")
 }

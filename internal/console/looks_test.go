@@ -1,7 +1,6 @@
 package console_test
 
 import (
-	"fmt"
 	"os"
 	"path/filepath"
 	"testing"
@@ -106,14 +105,6 @@ func TestEveryPageIsAccessible(t *testing.T) {
 	b.click("Revoke…")
 	b.look("keys")
 
-	s.fill("busy", 1200, func(i int, earlier []string) api.Draft {
-		if earlier == nil {
-			return api.Draft{Text: fmt.Sprintf("Message %d of a long conversation.", i), Subjects: []string{"noor"}}
-		}
-		return api.Draft{Text: fmt.Sprintf("Fact %d, drawn from it.", i), DerivedFrom: []string{earlier[i%12]}}
-	})
-	b.plan("noor")
-	b.look("large-plan")
 	b.expectRefusal(404)
 	b.open("memories/nothing")
 	b.look("refusal")

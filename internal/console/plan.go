@@ -9,8 +9,12 @@ import (
 	"github.com/lacuna/lacuna/api"
 )
 
-// copiesShown bounds each list of copies to tick. Those that are ticked make room for more.
-const copiesShown = 100
+const (
+	// copiesShown bounds the list of copies to tick. Those that are ticked make room for more.
+	copiesShown = 100
+	// largeStore is the number of memories from which the search for undeclared copies makes a person wait.
+	largeStore = 10_000
+)
 
 // copyRow is a memory that stays unless it is ticked.
 type copyRow struct {
@@ -31,6 +35,7 @@ type planPage struct {
 	Listed   []card // one page of all that would be erased
 	ListFrom int
 	ListNext int
+	Partial  bool // undeclared copies have not been looked for, so there is nothing to confirm yet
 	Changed  bool // the plan is not the one that the form came from
 	Refused  bool // and for that reason an erasure was refused
 }
@@ -51,11 +56,17 @@ func (v *visit) showPlan(refused bool) error {
 			q.Cascade = api.CascadeAll
 		}
 	}
-	plan, err := v.e.PlanErasure(v.ctx, q)
+	// In a large store the graph goes out first, and the script asks again for the whole page.
+	partial := !refused && v.Value("refresh") == "" && v.inLargeStore()
+	makePlan := v.e.PlanErasure
+	if partial {
+		makePlan = v.e.PlanCascade
+	}
+	plan, err := makePlan(v.ctx, q)
 	if err != nil {
 		return v.spellOut(err)
 	}
-	p := planPage{visit: v, Plan: plan, Target: q.Target, Cascade: q.Cascade, Refused: refused}
+	p := planPage{visit: v, Plan: plan, Target: q.Target, Cascade: q.Cascade, Refused: refused, Partial: partial}
 	p.Changed = v.Value("if_plan") != "" && v.Value("if_plan") != plan.Digest
 	if q.Subjects != nil {
 		p.Salt = rand.Text()
@@ -65,6 +76,15 @@ func (v *visit) showPlan(refused bool) error {
 		return err
 	}
 	return v.show("plan", "request", "Erasure plan", p)
+}
+
+func (v *visit) inLargeStore() bool {
+	spaces, _ := v.e.Spaces(v.ctx, api.Paging{Limit: new(api.MaxPage)}) // the plan meets the same error
+	var memories int64
+	for _, s := range spaces.Items {
+		memories += s.Memories
+	}
+	return memories > largeStore || spaces.NextCursor != nil
 }
 
 func (v *visit) label(nodes []*node) (err error) {

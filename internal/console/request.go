@@ -34,6 +34,7 @@ func (v *visit) KeepTarget() []field {
 type candidate struct {
 	Subject string
 	Example string // the text of a memory that has it
+	Active  int    // how many active memories have it
 	Likely  bool   // it is what was typed, but for letter case
 }
 
@@ -66,27 +67,33 @@ func (v *visit) candidates(who string, spaces []string) ([]candidate, error) {
 	if len(spaces) == 0 {
 		return found, nil
 	}
-	for _, space := range spaces {
-		page, err := v.e.List(v.ctx, api.Timeline{Space: space, Subject: who, Paging: api.Paging{Limit: new(1)}})
-		if err != nil {
-			return nil, err
-		} else if len(page.Items) > 0 {
-			found[0].Example = text(page.Items[0].Text)
-			break
-		}
-	}
 	results, err := v.e.Recall(v.ctx, api.Query{Query: who, Spaces: spaces, Limit: new(maxRecall)})
+	if err != nil {
+		return nil, err
+	}
 	occurs := func(s string) bool { return strings.Contains(strings.ToLower(s), strings.ToLower(who)) }
 	for _, r := range results {
 		for _, subject := range r.Memory.Subjects {
 			known := slices.ContainsFunc(found, func(c candidate) bool { return c.Subject == subject })
 			likely := strings.EqualFold(subject, who)
 			if !known && (likely || len(found) < maxCandidates) && (occurs(subject) || occurs(text(r.Memory.Text)) || occurs(text(r.Memory.Speaker))) {
-				found = append(found, candidate{subject, text(r.Memory.Text), likely})
+				found = append(found, candidate{Subject: subject, Example: text(r.Memory.Text), Likely: likely})
 			}
 		}
 	}
-	return found, err
+	for i := range found {
+		c := &found[i]
+		for _, space := range spaces {
+			n, err := v.e.Browse(v.ctx, space, api.Filter{Subjects: []string{c.Subject}}, 0, func(m *api.Memory) bool {
+				c.Example = cmp.Or(c.Example, text(m.Text))
+				return false
+			})
+			if c.Active += n; err != nil {
+				return nil, err
+			}
+		}
+	}
+	return found, nil
 }
 
 func (v *visit) offerExport() error {

@@ -4,6 +4,8 @@ import (
 	"bytes"
 	"database/sql"
 	"encoding/json"
+	"fmt"
+	"net/url"
 	"os"
 	"path/filepath"
 	"slices"
@@ -61,7 +63,7 @@ func TestRequestFromStartToFinish(t *testing.T) {
 
 	b.fill("Who", "Maya")
 	b.click("Find")
-	b.sees("li:has(:checked)", "maya", "Maya", "No active memory has exactly this label", "!tomas")
+	b.sees("li:has(:checked)", "maya On 3 active memories", "Maya", "No active memory has exactly this label", "!tomas")
 	b.sees("li:has(input:not(:checked))", "tomas")
 	b.click("Continue")
 
@@ -232,6 +234,42 @@ func TestErasingOneMemoryAndAWholeSpace(t *testing.T) {
 	b.fill("Space", "handbook")
 	b.click("Show")
 	b.sees("tbody", "!2 memories", "1 memory")
+}
+
+func TestALargePlanIsGroupedAndItsGraphComesFirst(t *testing.T) {
+	s := newSite(t, switchedOn...)
+	s.fill("busy", 10_001, func(i int, earlier []string) api.Draft {
+		d := numbered(i, nil)
+		if i < 20 {
+			d.Text, d.Subjects = fmt.Sprintf("Message %d of a long conversation.", i), []string{"noor"}
+		} else if i >= 1000 && i < 1500 {
+			d.Text, d.DerivedFrom = fmt.Sprintf("Fact %d, drawn from it.", i), []string{earlier[i%20]}
+		} else if i >= 9890 {
+			d.Text = fmt.Sprintf("Note %d names Noor.", i)
+		}
+		return d
+	})
+	_, _, first := s.post("plan", url.Values{"subject": {"noor"}})
+	says(t, first, "390 more to be erased", "looking for copies", "!possible copies", `!value="erase"`)
+
+	b := s.signIn(ownerKey, "")
+	whole := func() { b.until("the copies", func() bool { return b.count(".confirm") == 1 }) }
+	b.plan("noor")
+	whole()
+	b.sees("main", "520 to be erased", "111 possible copies", "11 more are not listed", "23 more to be erased", "390 more to be erased")
+	b.look("large-plan")
+	b.tick("Note 9890")
+	b.click("Update the plan")
+	whole()
+	b.sees("main", "now erases 521", "10 more are not listed")
+	b.click("List all")
+	b.click("List more")
+	whole()
+	if b.count(`.listed[start="101"] li`) != 100 {
+		t.Error("the list does not go on")
+	}
+	b.confirm("Erase 521 memories")
+	b.sees("h1", "521 memories erased")
 }
 
 func TestWatchingAPendingErasure(t *testing.T) {

@@ -24,7 +24,7 @@ const saved = new Set();
 
 let shown = ""; // the reply that is on the screen
 let once = ""; // its Idempotency-Key
-let latest = 0; // only the latest trip may show its reply
+let latest = new AbortController(); // a new trip ends the one before
 let acting = false; // nothing may overtake an action, whose reply can hold a salt or a secret
 let timer = 0;
 
@@ -34,7 +34,9 @@ async function travel(trip) {
   if (!key) return askForKey();
   if (acting) return;
   const action = trip.body.has("do");
-  const mine = ++latest;
+  latest.abort();
+  latest = new AbortController();
+  const { signal } = latest;
   acting = action;
   if (action) page.querySelector(".note#notice")?.remove(); // it may stop being true
   clearTimeout(timer);
@@ -43,13 +45,14 @@ async function travel(trip) {
     const reply = await fetch(trip.path, {
       method: "POST",
       body: trip.body,
+      signal,
       // A header is bytes, and an owner may have chosen a key that is not ASCII.
       headers: { Authorization: `Bearer ${String.fromCharCode(...new TextEncoder().encode(key))}`, ...(action && { "Idempotency-Key": once }) },
     });
     const name = /filename="?([^";]+)/.exec(reply.headers.get("Content-Disposition") ?? "");
     const blob = await reply.blob();
     const html = name ? "" : await blob.text();
-    if (mine !== latest) return;
+    if (signal.aborted) return;
     if (reply.status === 401) {
       signOut("This key is not known. It may be mistyped, or revoked.");
     } else if (name) {
@@ -59,12 +62,13 @@ async function travel(trip) {
       arrive(trip, reply, html);
     }
   } catch {
-    if (mine === latest) noAnswer(trip);
+    if (!signal.aborted) noAnswer(trip);
   } finally {
-    if (mine === latest) {
+    if (!signal.aborted) {
       acting = false;
       page.ariaBusy = "false";
-      if (page.querySelector("[data-poll]")) timer = setTimeout(() => revisit("keep"), POLL_MS);
+      const poll = page.querySelector("[data-poll]")?.getAttribute("data-poll");
+      if (poll !== undefined) timer = setTimeout(() => revisit("keep"), poll === "now" && trip.history !== "keep" ? 0 : POLL_MS);
     }
   }
 }
@@ -87,16 +91,16 @@ function arrive(trip, reply, html) {
 
   const place = { path: reply.headers.get("Content-Location") ?? trip.path, form: new URLSearchParams() };
   for (const [name, value] of trip.body) {
-    if (name !== "do" && typeof value === "string") place.form.append(name, value); // going back never acts again
+    if (name !== "do" && name !== "refresh" && typeof value === "string") place.form.append(name, value); // going back never acts again
   }
   if (trip.history === "push") Object.assign(here() ?? {}, { scroll: scrollY });
   const state = { load, index: places.push(place) - 1 };
   history[trip.history === "push" ? "pushState" : "replaceState"](state, "", place.path);
 
-  const focused = document.activeElement?.id;
+  const [focused, scroll] = [document.activeElement?.id, trip.history === "keep" ? scrollY : trip.scroll];
   [shown, once] = [html, reply.headers.get("Idempotency-Key") ?? ""];
   show([...body.childNodes], trip.history === "keep" ? focused : trip.then);
-  if (trip.scroll !== undefined) scrollTo(0, trip.scroll);
+  if (scroll !== undefined) scrollTo(0, scroll);
 }
 
 /**
@@ -153,8 +157,9 @@ function here() {
 
 /** @param {"replace" | "keep"} how */
 function revisit(how) {
-  const scroll = how === "keep" ? scrollY : here()?.scroll;
-  return travel({ path: location.pathname, body: here()?.form ?? new URLSearchParams(), scroll, history: how });
+  const body = new URLSearchParams(here()?.form);
+  if (how === "keep") body.set("refresh", "1");
+  return travel({ path: location.pathname, body, scroll: here()?.scroll, history: how });
 }
 
 function askForKey() {
@@ -167,7 +172,7 @@ function signOut(why) {
   sessionStorage.removeItem(KEY);
   clearTimeout(timer);
   [places, shown, acting] = [[], "", false];
-  latest++;
+  latest.abort();
   history.replaceState(null, "");
   askForKey();
   if (why) complain(page.querySelector("label") ?? undefined, why);
