@@ -1,0 +1,113 @@
+import asyncio
+import json
+import subprocess
+
+import pytest
+from mem0 import AsyncMemoryClient, MemoryClient
+from mem0.client.types import AddMemoryOptions, DeleteAllMemoryOptions
+from mem0.exceptions import MemoryError, MemoryNotFoundError
+
+
+@pytest.fixture
+def client(url, key):
+    return MemoryClient(api_key=key, host=url + "/compat/mem0")
+
+
+def add(client, text, **options):
+    return client.add(text, **options)["results"][0]["id"]
+
+
+def texts(client, **filters):
+    return [memory["memory"] for memory in client.get_all(filters=filters)["results"]]
+
+
+def test_a_memory_from_add_to_delete(client, assert_erased):
+    messages = [{"role": "user", "content": "I like green tea"}, {"role": "assistant", "content": "Noted"}]
+    memory_id = client.add(messages, user_id="ada", metadata={"n": 1})["results"][0]["id"]
+    add(client, "I like tea too", user_id="ben")
+
+    [hit] = client.search("which tea do I like?", filters={"user_id": "ada"}, top_k=5)["results"]
+    assert hit["id"] == memory_id and 0.1 <= hit["score"] <= 1
+    assert client.get(memory_id)["metadata"] == {"n": 1}
+    page = client.get_all(filters={"AND": [{"user_id": "ada"}]}, page=2, page_size=1)
+    assert (page["count"], page["next"], page["results"][0]["id"]) == (2, None, memory_id)
+
+    assert client.update(memory_id, text="I like coffee")["memory"] == "I like coffee"
+    steps = [(step["event"], step["old_memory"], step["new_memory"]) for step in client.history(memory_id)]
+    assert steps == [("ADD", None, "I like green tea"), ("UPDATE", "I like green tea", "I like coffee")]
+
+    client.delete(memory_id)
+    history = client.history(memory_id)
+    assert (
+        history[-1]["event"] == "DELETE"
+        and "I like" not in json.dumps(history)
+        and not any(s["user_id"] for s in history)
+    )
+    assert_erased(memory_id)
+    with pytest.raises(MemoryNotFoundError):
+        client.get(memory_id)
+
+
+@pytest.mark.parametrize(
+    "delete",
+    [
+        lambda client, user, _: client.delete_all(user_id=user),
+        lambda client, user, _: client.delete_all(DeleteAllMemoryOptions(filters={"user_id": user})),
+        lambda client, user, _: client.delete_users(user_id=user),
+        lambda client, _, memory_id: client.batch_delete([{"memory_id": memory_id}]),
+    ],
+)
+def test_each_delete_is_an_erasure(client, assert_erased, delete):
+    user = "o'Neil/é+1@example.com"
+    memory_id = add(client, "goes", options=AddMemoryOptions(filters={"user_id": user}))
+    add(client, "stays", user_id="ben")
+    delete(client, user, memory_id)
+    assert_erased(memory_id)
+    assert texts(client, user_id="*") == ["stays"]
+
+
+def test_entities_batches_and_reset(client, assert_erased):
+    ids = [add(client, "one", user_id="ada", run_id="r"), add(client, "two", agent_id="bot")]
+    assert {(e["type"], e["name"]) for e in client.users()["results"]} == {
+        ("user", "ada"),
+        ("run", "r"),
+        ("agent", "bot"),
+    }
+    client.batch_update([{"memory_id": ids[1], "text": "three"}])
+    assert texts(client, OR=[{"user_id": "ada"}, {"agent_id": "bot"}]) == ["three", "one"]
+    client.reset()
+    for memory_id in ids:
+        assert_erased(memory_id)
+
+
+def test_refusals_reach_the_caller(client, url):
+    with pytest.raises(MemoryError, match="custom_instructions"):
+        client.add("x", user_id="ada", custom_instructions="Keep only food")
+    with pytest.raises(MemoryError, match="user_id"):
+        client.delete_all()
+    with pytest.raises(ValueError, match="unknown or revoked"):
+        MemoryClient(api_key="wrong", host=url + "/compat/mem0")
+
+
+def test_the_async_client(url, key):
+    async def run():
+        client = AsyncMemoryClient(api_key=key, host=url + "/compat/mem0")
+        await client.add("I like tea", user_id="ada")
+        assert len((await client.search("tea", filters={"user_id": "ada"}))["results"]) == 1
+
+    asyncio.run(run())
+
+
+def test_what_get_all_returns_imports_whole(client, url, owner, tmp_path):
+    options = {"agent_id": "bot", "app_id": "shop", "run_id": "r", "expiration_date": "2099-01-31"}
+    add(client, "I like tea", user_id="ada", metadata={"n": [1]}, timestamp=1769850000, **options)
+    exported = client.get_all(filters={"user_id": "ada"})
+    exported["results"][0] |= {"id": "3c90c3cc-0d44-4b50-8888-8dd25736052a", "categories": ["food"]}
+    (tmp_path / "mem0.json").write_text(json.dumps(exported))
+
+    owner_key = owner.headers["Authorization"].split()[1]
+    command = ["lacuna", "import", tmp_path / "mem0.json", "--space", "moved", "--url", url, "--key", owner_key]
+    subprocess.run(command, check=True)
+    moved = MemoryClient(api_key=owner_key, host=url + "/compat/mem0/spaces/moved")
+    assert moved.get_all(filters={"agent_id": "bot"}) == exported
+    assert moved.get(exported["results"][0]["id"]) == exported["results"][0]
