@@ -65,6 +65,42 @@ func TestP3RaceADerivativeIsErasedOrRefusedNeverOrphaned(t *testing.T) {
 	}
 }
 
+// The search for a subject runs before the lock, so it must take in what came meanwhile.
+func TestP3RaceASubjectsErasureMissesNothingWrittenBeforeIt(t *testing.T) {
+	t.Parallel()
+	f := newFixture(t, "")
+	for round := range 6 {
+		subjects := []string{fmt.Sprint("person ", round)}
+		unnamed := f.fill(40, func(int) api.Draft { return api.Draft{Text: "x"} })
+		var x api.Erasure
+		var erased atomic.Bool
+		underWay := make(chan struct{})
+		wrote := sync.OnceFunc(func() { close(underWay) })
+		written, errs := together(4, func(i int) (written []api.Memory, err error) {
+			if i == 0 {
+				<-underWay
+				defer erased.Store(true)
+				x, err = f.Erase(f.ctx, bySubject(subjects...))
+				return nil, err
+			}
+			for n := 0; err == nil && n < len(unnamed) && !erased.Load(); n++ {
+				var m api.Memory
+				if i == 1 {
+					m, err = f.Update(f.ctx, unnamed[n], api.Patch{Subjects: api.Set(subjects)})
+				} else {
+					m, err = f.Remember(f.ctx, api.Draft{Space: []string{"", fmt.Sprint("new", round, ".", n)}[i-2], Text: "x", Subjects: subjects})
+				}
+				written = append(written, m)
+				wrote()
+			}
+			return written, err
+		})
+		f.do(errors.Join(errs...))
+		earlier := where(slices.Concat(written...), func(m api.Memory) bool { return m.UpdatedAt.Before(x.CreatedAt.Time) })
+		wantSet(t, "erased", x.Erased, each(earlier, func(m api.Memory) string { return m.ID })...)
+	}
+}
+
 func TestRaceEightCopiesOfARequestDoTheWorkOnce(t *testing.T) {
 	t.Parallel()
 	f := newFixture(t, "")
