@@ -78,11 +78,13 @@ func BenchmarkProtocols(b *testing.B) {
 		{"langgraph/user", `"space":"langgraph","filter":{"subjects":["langgraph:memories.u7"]}`, graph + "/items/search", `{"namespace_prefix":["memories","u7"],"query":%q}`},
 		{"mem0/all", `"space":"mem0"`, zero + "search/", `{"filters":{"app_id":"app"},"threshold":0,"query":%q}`},
 		{"mem0/user", `"space":"mem0","filter":{"subjects":["u7"]}`, zero + "search/", `{"filters":{"user_id":"u7"},"threshold":0,"query":%q}`},
+		{"mcp/user", `"space":"mem0","filter":{"subjects":["u7"]}`, "POST " + mcp.Path, toolCall("recall", `{"space":"mem0","subjects":["u7"],"query":%q}`)},
 		{"mcp/all", `"space":"mem0"`, "POST " + mcp.Path, toolCall("recall", `{"space":"mem0","query":%q}`)},
 	} {
 		b.Run("search/"+c.name, func(b *testing.B) {
 			s.TB = b
 			next := sentences(1 << 20)
+			s.timed(c.request, fmt.Sprintf(c.body, "w3")) // builds the index
 			var times [2][]time.Duration
 			for i := 0; b.Loop(); i++ {
 				query := "w3 " + next(7)
