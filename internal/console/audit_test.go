@@ -8,6 +8,8 @@ import (
 	"testing"
 
 	"github.com/lacuna/lacuna"
+	"github.com/lacuna/lacuna/api"
+	"github.com/lacuna/lacuna/client"
 )
 
 func TestAuditLog(t *testing.T) {
@@ -64,5 +66,14 @@ func TestAnAlteredLogDoesNotVerify(t *testing.T) {
 		s.must(db.Close())
 		_, _, body := s.post("audit", url.Values{"space": {"support"}})
 		says(t, body, "This log does not verify", "!Verified")
+	}
+}
+
+func TestALogIsReadFromAnIndex(t *testing.T) {
+	s := newSite(t)
+	s.fill("default", 10, numbered)
+	page, err := client.New(s.url, ownerKey).Audit(t.Context(), api.AuditFilter{From: 7})
+	if err != nil || len(page.Items) != 3 || page.Items[0].Index != 7 {
+		t.Errorf("got %v, %v", page.Items, err)
 	}
 }

@@ -111,8 +111,8 @@ func TestTheStatementClaimsNoMoreThanTheErasure(t *testing.T) {
 		"pending": {func(x *api.Erasure) { x.State, x.ErasedFromDisk = "pending", false }, []string{"in progress", "not finished"}, []string{"memories erased", unreadable}},
 		"on disk until a date": {func(x *api.Erasure) {
 			x.ErasedFromDisk, x.Residual = false, []api.Residual{{Where: "database", Detail: "old keys linger", Until: until}}
-		}, []string{"not yet from disk", "at least until 9 Jan 2027, 12:00 UTC", "Old keys linger."}, []string{unreadable}},
-		"on disk": {func(x *api.Erasure) { x.ErasedFromDisk = false }, []string{"not yet from disk", "may still be recoverable"}, []string{unreadable, "until"}},
+		}, []string{"not yet from disk", "due to end on 9 Jan 2027, 12:00 UTC", "Old keys linger."}, []string{unreadable}},
+		"on disk": {func(x *api.Erasure) { x.ErasedFromDisk = false }, []string{"not yet from disk", "may still be recoverable"}, []string{unreadable, "due to end"}},
 		"a kind of copy from a later release": {func(x *api.Erasure) { x.Residual = []api.Residual{{Where: "tape", Detail: "a tape has it"}} },
 			[]string{"tape", "A tape has it.", "See also what remains"}, nil},
 		"spared":     {func(x *api.Erasure) { x.Spared = []string{"a", "b"} }, []string{"2 memories were spared", "may live on"}, nil},
