@@ -93,7 +93,8 @@ func objectFlag(dst *json.RawMessage) pflag.Value {
 
 func vectorFlag(dst *[]float32) pflag.Value {
 	return &parsed{set: func(s string) error {
-		if json.Unmarshal([]byte(s), dst) != nil {
+		// JSON's null would be read as 0, or as no vector.
+		if strings.Contains(s, "null") || json.Unmarshal([]byte(s), dst) != nil {
 			return errors.New("it must be a JSON list of numbers such as '[0.1, 0.2]'")
 		}
 		return nil

@@ -126,6 +126,9 @@ folder (--data), whether or not a server is running there.`,
 		}
 	}
 	root.InitDefaultCompletionCmd()
+	// Cobra would answer an unknown shell with its help and exit 0, for a script to save as the completion.
+	completion, _, _ := root.Find([]string{"completion"})
+	completion.RunE = func(cmd *cobra.Command, _ []string) error { return cmd.Help() }
 	a.guard(root)
 	return root
 }
@@ -152,8 +155,8 @@ func (a *app) guard(cmd *cobra.Command) {
 // mayBeEmpty annotates a flag to which an empty value means something.
 const mayBeEmpty = "may-be-empty"
 
-// checkText refuses bytes that are not UTF-8, and an empty flag: an unset
-// shell variable must not widen a filter or pick the default store.
+// checkText refuses bytes that are not UTF-8, and an empty flag or argument:
+// an unset shell variable must not widen a filter or pick the default store.
 func checkText(flags *pflag.FlagSet, args []string) (err error) {
 	flags.Visit(func(f *pflag.Flag) {
 		values := []string{f.Value.String()}
@@ -171,7 +174,9 @@ func checkText(flags *pflag.FlagSet, args []string) (err error) {
 		}
 	})
 	for i, arg := range args {
-		if !utf8.ValidString(arg) {
+		if arg == "" {
+			return fmt.Errorf("argument %d is empty", i+1)
+		} else if !utf8.ValidString(arg) {
 			return fmt.Errorf("argument %d is not UTF-8", i+1)
 		}
 	}
@@ -184,7 +189,9 @@ func needs(least, most int) cobra.PositionalArgs {
 		switch {
 		case len(args) < least:
 			return fmt.Errorf("too few arguments; the form is: %s", cmd.UseLine())
-		case most >= 0 && len(args) > most:
+		case most > 0 && len(args) > most:
+			return fmt.Errorf("too many arguments; put quotes around text with spaces. The form is: %s", cmd.UseLine())
+		case most == 0 && len(args) > 0:
 			return fmt.Errorf("too many arguments; the form is: %s", cmd.UseLine())
 		}
 		return nil

@@ -175,13 +175,21 @@ func habit(text []byte, offset int) string {
 	return ""
 }
 
+// wholeVectors refuses null in a vector, which many programs write for NaN, and which would be read as 0.
+var wholeVectors = json.WithUnmarshalers(json.UnmarshalFromFunc(func(dec *jsontext.Decoder, _ *float32) error {
+	if dec.PeekKind() == 'n' {
+		return errors.New("not a number")
+	}
+	return errors.ErrUnsupported
+}))
+
 // unmarshal decodes o into v, refusing unknown fields, and reports whether it could.
 func (r *reader) unmarshal(o object, v any) bool {
 	if o.raw.Kind() != '{' {
 		r.faultf(o.at, `a memory must be a JSON object, such as {"text": "…"}`)
 		return false
 	}
-	err := json.Unmarshal(o.raw, v, json.RejectUnknownMembers(true))
+	err := json.Unmarshal(o.raw, v, json.RejectUnknownMembers(true), wholeVectors)
 	if err == nil {
 		return true
 	}
@@ -205,6 +213,8 @@ func describe(t reflect.Type) string {
 	}
 	if t != nil {
 		switch t.Kind() {
+		case reflect.Pointer:
+			return describe(t.Elem())
 		case reflect.String:
 			return "a string"
 		case reflect.Slice:

@@ -95,6 +95,8 @@ func TestFaultsNameTheirLine(t *testing.T) {
 		{ok + "\n\n" + `{"text":" "}`, `^line 4: .*text`},
 		{ok + `"text"`, `^line 2: a memory must be a JSON object`},
 		{ok + `{"text":"x"` + "\n" + ok, `^line 2: this is not valid JSON.*line 3`},
+		{ok + `{"text":"x","vector":[1,null]}`, `^line 2: "vector/1" must be a number`},
+		{"text;vector\nx;[1,null]", `^line 2: vector: .* is not a list of numbers`},
 		{ok + `{"text":"x",}`, `^line 2: .*remove the comma`},
 		{`[{"text":"x"} ,` + "\n]", `^line 2, item 2: .*remove the comma`},
 		{ok + `{"text":"x","importance":NaN}`, `^line 2: .*write null`},
