@@ -45,6 +45,9 @@ func newFixture(t *testing.T, settings string, opts ...lacuna.Option) *fixture {
 // newFolderFixture is for tests about the folder's own files.
 func newFolderFixture(t *testing.T, settings string, opts ...lacuna.Option) *fixture {
 	t.Helper()
+	if enginetest.OnPostgres() {
+		t.Skip("this test chooses its own database, and runs without LACUNA_TEST_POSTGRES")
+	}
 	return fixtureBy(func(t testing.TB, dir string, opts ...lacuna.Option) *lacuna.Engine {
 		t.Helper()
 		e := must(lacuna.Open(context.Background(), dir, opts...))(t)

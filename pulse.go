@@ -59,7 +59,7 @@ func (c *core) watchPulse(ctx context.Context) error {
 		err = c.startEpoch(ctx, "older data")
 	}
 	if err == nil && c.node.restored {
-		err = c.reconcile(ctx)
+		err = c.recover(ctx, &recovery{newEpoch: true})
 		c.node.restored = err != nil
 	}
 	return err

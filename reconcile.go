@@ -26,7 +26,7 @@ func (c *core) recover(ctx context.Context, rec *recovery) error {
 	older, err := c.rolledBack(ctx)
 	if err == nil && rec.restored {
 		err = c.startEpoch(ctx, "restore")
-	} else if err == nil && (older || found.revived()) {
+	} else if err == nil && (older || found.revived() && !rec.newEpoch) {
 		c.logger.Warn("the database is older than the keyring, so the logs start a new epoch")
 		err = c.startEpoch(ctx, "older data")
 	}

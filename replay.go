@@ -24,6 +24,7 @@ type original struct {
 // recovery is what reconciling is told, and what it did.
 type recovery struct {
 	restored  bool // the database is a snapshot, so its logs fork
+	newEpoch  bool // one has just been started
 	originals map[string]original
 
 	reerased []Reerased

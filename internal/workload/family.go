@@ -46,6 +46,7 @@ type output struct {
 	text    string
 	erasure string
 	count   int
+	unknown bool // there was no reply, so it may take effect at any later time, or never
 }
 
 // familyModel is the contract, as if requests came one at a time.
@@ -54,7 +55,7 @@ var familyModel = porcupine.Model{
 	Step: func(state, in, out any) (bool, any) {
 		f, got := state.(family), out.(output)
 		want := f.apply(in.(input), got)
-		return got == want, f
+		return got.unknown || got == want, f
 	},
 	DescribeOperation: func(in, out any) string { return fmt.Sprintf("%v -> %v", in, out) },
 }

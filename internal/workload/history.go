@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math"
 	"math/rand/v2"
 	"strings"
 	"sync"
@@ -85,6 +86,9 @@ func record(ctx context.Context, seed uint64, n int, nodes []*client.Client) ([]
 				start := clock.Add(1)
 				out, err := t.send(ctx, nodes[caller%len(nodes)], in)
 				history[caller*callsEach+call] = porcupine.Operation{ClientId: caller, Input: in, Call: start, Output: out, Return: clock.Add(1)}
+				if out.unknown {
+					history[caller*callsEach+call].Return = math.MaxInt64
+				}
 				if errs[caller] = err; err != nil {
 					return
 				}
@@ -97,6 +101,9 @@ func record(ctx context.Context, seed uint64, n int, nodes []*client.Client) ([]
 
 func (t *trio) send(ctx context.Context, c *client.Client, in input) (out output, err error) {
 	id, space, word := t.ids[in.member], t.spaces[in.member], t.words[in.member]
+	if in.verb != get && in.verb != recall && in.verb != erase {
+		ctx = context.WithValue(ctx, atMostOnce{}, true)
+	}
 	var m api.Memory
 	switch in.verb {
 	case get:
@@ -121,6 +128,9 @@ func (t *trio) send(ctx context.Context, c *client.Client, in input) (out output
 		var e api.Erasure
 		e, err = c.Erase(ctx, api.ErasureRequest{Target: api.Target{Memories: []string{id}}})
 		out.erasure, out.count = e.ID, e.Count
+	}
+	if errors.Is(err, ErrNoAnswer) {
+		return output{unknown: true}, nil
 	}
 	if m.Erasure != nil {
 		out.erasure = *m.Erasure
