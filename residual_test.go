@@ -1,7 +1,9 @@
 package lacuna_test
 
 import (
+	"database/sql"
 	"errors"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -90,4 +92,24 @@ func TestP7AnExportHoldsNoTextThatItDidNotLog(t *testing.T) {
 		return nil
 	}))
 	wantList(t, "corrections in the export", corrections, early)
+}
+
+func TestP7AnErasureSaysThatDamageKeptAMemoryFromItsSearch(t *testing.T) {
+	t.Parallel()
+	f := newFolderFixture(t, "")
+	sound, damaged := f.about("", "ada"), f.about("", "ada")
+	f.do(f.Close())
+	db := must(sql.Open("sqlite", filepath.Join(f.dir, "db", "lacuna.db")))(t)
+	f.do(errors.Join(errOf(db.Exec(`UPDATE memories SET sealed = zeroblob(99) WHERE id = ?`, damaged)), db.Close()))
+	f.restart()
+
+	x := f.erase(bySubject("ada"))
+	wantList(t, "erased", x.Erased, sound)
+	if r := f.receipt(x.ID).Residual; len(r) != 1 || r[0].Where != "database" || !strings.Contains(r[0].Detail, "damage kept 1 ") {
+		t.Errorf("the residual is %v", r)
+	}
+	f.erase(byID(damaged))
+	if r := f.receipt(x.ID).Residual; len(r) != 0 {
+		t.Errorf("once the damaged memory is erased too, the residual is %v", r)
+	}
 }
