@@ -51,13 +51,15 @@ func (x *restoration) readReceipt(signed []byte) error {
 	if err != nil {
 		return err
 	}
+	var entries []signedEntry
 	for _, proof := range r.Proofs {
 		entry, err := parseEntry(store.Entry{Leaf: proof.Leaf})
 		if err != nil {
 			return err
 		}
-		x.proven = append(x.proven, signedEntry{Entry: entry})
+		entries = append(entries, signedEntry{Entry: entry})
 	}
+	x.proven = append(x.proven, entries)
 	was := x.originals[r.ID]
 	was.reason, was.reference, was.subjectDigests = r.Reason, valueOr(r.Reference, ""), r.SubjectDigests
 	for _, held := range r.Residual {

@@ -70,7 +70,7 @@ func (t *txn) eraseAgain(id string, memories []string, was original) (erased []s
 	}
 	// It keeps its id where that is free, so that tombstones name the erasure on the receipt.
 	job := store.Erasure{ID: id, Caller: system.ID, Reference: was.reference}
-	if known, err := t.Reader.Erasure(id); err != nil {
+	if known, err := t.Erasure(id); err != nil {
 		return nil, err
 	} else if known != nil {
 		job.ID = newID(erasureID)

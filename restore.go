@@ -101,7 +101,7 @@ type restoration struct {
 	verifierKey string
 	present     bool // there is a database, and it names this store
 
-	proven    []signedEntry // the erase entries of the receipts
+	proven    [][]signedEntry // the erase entries of each receipt
 	originals map[string]original
 	copies    []store.Copy
 	keyCopies keyCopies
@@ -222,8 +222,8 @@ func (x *restoration) with(ctx context.Context, folder string, fn func(*Engine) 
 	} else if err := e.loadEpoch(ctx); err != nil {
 		return err
 	}
-	for _, entry := range x.proven {
-		if err := e.destroyKeys(ctx, entry); err != nil {
+	for _, entries := range x.proven {
+		if err := e.destroyKeys(ctx, entries...); err != nil {
 			return err
 		}
 	}

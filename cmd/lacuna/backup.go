@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -145,7 +146,7 @@ func (a *app) printRestore(from lacuna.Backups, r lacuna.RestoreReport) {
 		a.out.printf("That one is damaged. If the keyring was older than it too, replay the later erasures with --receipts.\n")
 	}
 	if from.Keys != "" {
-		a.out.printf("Merged the keyring: %d keys added, %d destroyed.\n", r.KeysAdded, r.KeysDestroyed)
+		a.out.printf("Merged into the keyring in %s: %d keys added, %d destroyed.\n", cmp.Or(a.keys, filepath.Join(a.dir(), "keys")), r.KeysAdded, r.KeysDestroyed)
 	}
 	if from.Receipts != "" {
 		a.out.printf("Receipts replayed: %d\n", r.Receipts)

@@ -77,7 +77,11 @@ func TestBackupRefusesFoldersThatDefeatErasure(t *testing.T) {
 	key := s.keyOf(s.remember("kept"))
 	other.backup()
 	s.ok(os.Mkdir(s.path("snapshots"), 0o700))
+	s.write("one/keyring", []byte("another program's"))
+	s.write("two/signing.key", []byte("another program's"))
 	cases := [][3]string{
+		{s.path("snapshots"), s.path("one"), "move it away"},
+		{s.path("snapshots"), s.path("two"), "move it away"},
 		{s.path("snapshots"), s.path("snapshots"), "apart"},
 		{s.path("snapshots"), s.path("snapshots/keys"), "apart"},
 		{s.path("vault/snapshots"), s.path("vault"), "apart"},

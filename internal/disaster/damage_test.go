@@ -113,6 +113,18 @@ func TestRotUnderARunningServerIsFoundAndBackedUpFromMemory(t *testing.T) {
 	s.sound()
 }
 
+func TestP8ADamagedHeaderIsMendedWithoutACopy(t *testing.T) {
+	s := newSite(t).start()
+	kept := s.remember("kept")
+	s.flip("store/keys/keyring", 20)
+	if faults := s.faults(); !hasFault(faults, "", "header is damaged") || s.tryStart() == nil {
+		t.Fatalf("it starts, or check gives %+v", faults)
+	}
+	s.restore(lacuna.Backups{Keys: s.path("store/keys")})
+	s.start().want(kept, "kept")
+	s.sound()
+}
+
 func TestADamagedPageIsAFaultAndASnapshotReplacesIt(t *testing.T) {
 	base := newSite(t).start()
 	kept, doomed := base.remember("kept"), base.remember("doomed")

@@ -21,22 +21,27 @@ func (r *Ring) OpenCopy(dir string) (*Ring, error) {
 	}
 	there, ringErr := read(dir)
 	absent := errors.Is(ringErr, os.ErrNotExist)
-	if ringErr != nil && !absent && !errors.Is(ringErr, errHeader) {
+	if ringErr != nil && !absent {
 		return nil, fmt.Errorf("keyring in %s: %w", dir, ringErr)
 	}
+	headless := absent || there.headless
 	signing, err := readLine(dir, signingFile)
 	if err != nil && !errors.Is(err, os.ErrNotExist) {
 		return nil, err
 	}
-	if _, damaged := note.NewSigner(signing); ringErr == nil && there.name != r.name || damaged == nil && signing != r.signing {
+	if _, damaged := note.NewSigner(signing); !headless && there.name != r.name || damaged == nil && signing != r.signing {
 		return nil, fmt.Errorf("the keyring in %s is another store's; give each store folders of its own", dir)
+	}
+	// One of the two files must show whose they are, or mending could overwrite some other program's.
+	if headless && signing != r.signing && (!absent || signing != "") {
+		return nil, fmt.Errorf("%s holds a file named %s or %s that is not this store's, or is damaged past telling; move it away", dir, ringFile, signingFile)
 	}
 
 	err = disk.MakeDir(dir)
 	if err == nil && signing != r.signing {
 		err = writeLine(dir, signingFile, r.signing)
 	}
-	if err == nil && ringErr != nil {
+	if err == nil && headless {
 		err = r.giveHeader(dir, absent)
 	}
 	if err != nil {
@@ -115,13 +120,17 @@ func (r *Ring) Merge(from *Ring) (m Merged, err error) {
 	return m, r.appendKeys(keys)
 }
 
-// inUse returns the keys and marks as they are between two changes, in the order of the file.
+// inUse returns the keys and marks as they are between two changes, in the
+// order of the file. Marks that only tidy it are left out: nothing but an
+// erasure or a revocation may destroy a key in another copy.
 func (r *Ring) inUse() []Key {
 	r.writing.Lock()
 	defer r.writing.Unlock()
 	keys := make([]Key, r.slots)
 	for id, e := range r.entries.all() {
-		keys[e.slot] = Key{id, e.state, e.secret}
+		if k := (Key{id, e.state, e.secret}); k.DestroyedBy() != byUnused && k.DestroyedBy() != byDamage {
+			keys[e.slot] = k
+		}
 	}
 	for _, k := range r.fresh {
 		keys[r.entries.get(k.ID).slot] = Key{}
@@ -164,7 +173,12 @@ func (r *Ring) Verify() (faults []string) {
 	r.writing.Lock()
 	defer r.writing.Unlock()
 	for ring := r; ring != nil; ring = ring.mirror {
-		now, err := read(ring.dir)
+		now, err := Read(ring.dir)
+		if err == nil && now.headless {
+			err = errHeader
+		} else if err == nil && now.signing != ring.signing {
+			err = errors.New("its signing key is damaged")
+		}
 		if err != nil {
 			faults = append(faults, fmt.Sprintf("the keyring in %s no longer opens (%v)", ring.dir, err))
 			continue

@@ -11,6 +11,7 @@ import (
 	"sync"
 
 	"github.com/gofrs/flock"
+	"golang.org/x/mod/sumdb/note"
 
 	"github.com/lacuna/lacuna/internal/disk"
 )
@@ -24,10 +25,11 @@ const (
 
 // Ring is a keyring file, held open and locked by one process.
 type Ring struct {
-	dir     string
-	name    string
-	signing string
-	lock    *flock.Flock
+	dir      string
+	name     string
+	signing  string
+	headless bool // the header is damaged
+	lock     *flock.Flock
 
 	writing  sync.Mutex // guards the fields below, and is held across a sync
 	file     *disk.File
@@ -46,7 +48,7 @@ type Ring struct {
 	entries table
 }
 
-var errHeader = errors.New("its header is damaged; mend it from a copy with `lacuna restore --keys-from`")
+var errHeader = errors.New("its header is damaged; mend it with `lacuna restore --keys-from`, from a copy or from its own folder")
 
 // Open reads the keyring in dir, and changes nothing in it. The error wraps
 // [os.ErrNotExist] if there is none.
@@ -65,6 +67,9 @@ func Open(dir string) (*Ring, error) {
 	if err == nil {
 		r, err = Read(dir)
 	}
+	if err == nil && r.headless {
+		err = fmt.Errorf("keyring in %s: %w", dir, errHeader)
+	}
 	if err != nil {
 		return nil, errors.Join(err, file.Close(), lock.Close())
 	}
@@ -73,11 +78,18 @@ func Open(dir string) (*Ring, error) {
 }
 
 // Read is [Open] for a keyring that is only looked at or merged from. It takes
-// no lock, and needs no closing.
+// no lock, and needs no closing. A damaged header hides no slot from it, as the
+// signing key names the store too.
 func Read(dir string) (*Ring, error) {
 	r, err := read(dir)
 	if err == nil {
 		r.signing, err = readSigningKey(dir)
+	}
+	if err == nil && r.headless {
+		signer, damaged := note.NewSigner(r.signing)
+		if err = errHeader; damaged == nil {
+			r.name, err = signer.Name(), nil
+		}
 	}
 	if err != nil {
 		return nil, fmt.Errorf("keyring in %s: %w", dir, err)
@@ -106,7 +118,7 @@ func load(in io.Reader) (*Ring, error) {
 		}
 		switch {
 		case r.slots == 0 && !s.is(kindHeader):
-			return r, errHeader
+			r.headless = true
 		case r.slots == 0 && s.id() != magic:
 			return r, errors.New("its format is newer than 1; run a newer lacuna")
 		case r.slots == 0:

@@ -166,6 +166,18 @@ func TestMergeAgreesWithAModel(t *testing.T) {
 	})
 }
 
+func TestP8MarksOfUnusedKeysStayInTheirOwnFile(t *testing.T) {
+	r := newRing(t)
+	must(r.Take(t.Context(), "", 1))
+	spare, clone := r.fresh[0], t.TempDir()
+	must(0, errors.Join(os.CopyFS(clone, os.DirFS(r.dir)), r.ReturnUnused()))
+	c := must(Open(clone))
+	defer c.Close()
+	if survivors := c.Survivors(r); survivors > 0 || must(c.Merge(r)).Destroyed > 0 || c.get(spare.ID) != spare {
+		t.Error("a key that nothing erased is destroyed in a copy, or said to be")
+	}
+}
+
 func TestSealedBytesOpenOnlyWithTheirKeyAndPlace(t *testing.T) {
 	a, b := NewKey(), NewKey()
 	sealed := a.Seal("here", []byte("secret"))
@@ -210,8 +222,8 @@ func FuzzKeyring(f *testing.F) {
 		if err != nil {
 			return
 		}
-		if !bytes.HasPrefix(file, append([]byte{kindHeader}, magic[:]...)) || len(r.entries) != len(want) || len(r.inUse())*slotSize < len(file) {
-			t.Fatalf("%d keys of %d, in %d slots", len(r.entries), len(want), r.slots)
+		if !r.headless && !bytes.HasPrefix(file, append([]byte{kindHeader}, magic[:]...)) || len(maps.Collect(r.entries.all())) != len(want) || len(r.inUse())*slotSize < len(file) {
+			t.Fatalf("%d keys of %d, in %d slots", len(maps.Collect(r.entries.all())), len(want), r.slots)
 		}
 		for id, state := range want {
 			if got := r.get(id); got.State != state || !bytes.Contains(file, bytes.TrimRight(append(id[:], got.secret[:]...), "\x00")) {
