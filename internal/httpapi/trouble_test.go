@@ -7,15 +7,15 @@ import (
 	"time"
 
 	"github.com/lacuna/lacuna/api"
+	"github.com/lacuna/lacuna/internal/enginetest"
 )
 
 // database opens the site's SQLite file as another program would.
 func (s *site) database() *sql.DB {
-	files, _ := filepath.Glob(filepath.Join(s.dir, "db", "*-wal"))
-	if len(files) == 0 {
+	if enginetest.OnPostgres() {
 		s.t.Skip("the store is not on SQLite")
 	}
-	db, err := sql.Open("sqlite", files[0][:len(files[0])-len("-wal")]+"?_pragma=busy_timeout(60000)")
+	db, err := sql.Open("sqlite", filepath.Join(s.dir, "db", "lacuna.db")+"?_pragma=busy_timeout(60000)")
 	if err != nil {
 		s.t.Fatal(err)
 	}
