@@ -10,6 +10,14 @@ import (
 // MaxRanked is the most results that one recall gives.
 const MaxRanked = 200
 
+// CheckFilter bounds a filter, which may be tested against every memory of a space.
+func CheckFilter(field string, raw []byte) error {
+	if len(raw) > 64<<10 {
+		return api.Invalid.Errorf("%s is over its limit of 64 KiB", field)
+	}
+	return nil
+}
+
 // Score maps a recall's score to one from 0 to 1, in the same order. A plain match gets about 0.6.
 func Score(native float64) float64 { return -math.Expm1(-max(native, 0)) }
 

@@ -224,6 +224,7 @@ func TestLangGraphRefusesByName(t *testing.T) {
 		{searchItems, `{"filter":{"n":{"$in":[1]}}}`, "$in"},
 		{searchItems, `{"filter":{"$or":[{"n":1}]}}`, "$or"},
 		{searchItems, `{"filter":{"n":{"$gt":null}}}`, "$gt"},
+		{searchItems, `{"filter":{"l":["` + strings.Repeat("a", 64<<10) + `"]}}`, "64 KiB"},
 		{searchItems, `{"limit":-1}`, "limit"},
 		{listNamespaces, `{"max_depth":-1}`, "max_depth"},
 	} {

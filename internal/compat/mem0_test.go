@@ -221,6 +221,7 @@ func TestMem0RefusesByName(t *testing.T) {
 		{getAll, `{"filters":{"user_id":"ada","colour":1}}`, "colour"},
 		{getAll, `{"filters":{"user_id":{"gt":"a"}}}`, "gt"},
 		{getAll, `{"filters":{"user_id":"ada"},"fields":["hash"]}`, "hash"},
+		{getAll, `{"filters":{"user_id":"ada","keywords":"` + strings.Repeat("a", 64<<10) + `"}}`, "64 KiB"},
 		{getAll + "?page=0", ofAda, "page"},
 		{searchMemories, `{"query":"x","rerank":true}`, "rerank"},
 		{searchMemories, `{"query":"x","show_expired":true}`, "show_expired"},

@@ -99,9 +99,9 @@ func Serve(ctx context.Context, c *client.Client, space, version string, in io.R
 	a := &agent{memories: c, caller: caller, home: cmp.Or(space, compat.Home(caller)), explain: func(err error) error { return err }}
 	transport := &sdk.IOTransport{Reader: in, Writer: out, MaxLineLength: api.MaxBody}
 	err = newServer(version).Run(context.WithValue(ctx, agentKey{}, a), transport)
-	if err == nil || ctx.Err() != nil || errors.Is(err, io.EOF) {
-		return nil
+	if ended := err == nil || ctx.Err() != nil || errors.Is(err, io.EOF); !ended {
+		// The SDK's error can quote the input.
+		return errors.New("the MCP client broke off, or sent something other than one JSON-RPC message a line")
 	}
-	// The SDK's error can quote the input.
-	return errors.New("the MCP client broke off, or sent something other than one JSON-RPC message a line")
+	return nil
 }

@@ -50,7 +50,7 @@ func search(c *compat.Call) (any, error) {
 		return nil, err
 	}
 	w, err := q.window(10)
-	if err = cmp.Or(err, q.Prefix.check("namespace_prefix")); err != nil {
+	if err = cmp.Or(err, q.Prefix.check("namespace_prefix"), compat.CheckFilter("filter", q.Filter)); err != nil {
 		return nil, err
 	}
 	s := searching{Call: c, window: w, native: q.Prefix.filter(), ranked: map[string]bool{}}

@@ -53,13 +53,14 @@ type field struct {
 
 func member(name string, want any) (condition, error) {
 	switch name {
-	case "AND", "OR", "NOT":
+	case "AND":
 		parts, err := each(asList(want), compile)
-		if name == "AND" {
-			return allOf(parts), err
-		} else if name == "OR" {
-			return anyOf(parts), err
-		}
+		return allOf(parts), err
+	case "OR":
+		parts, err := each(asList(want), compile)
+		return anyOf(parts), err
+	case "NOT":
+		parts, err := each(asList(want), compile)
 		return not(anyOf(parts)), err
 	case "metadata":
 		members, _ := want.(map[string]any)

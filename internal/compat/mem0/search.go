@@ -25,6 +25,9 @@ var errNoEntity = api.Invalid.Errorf("filters must name at least one of user_id,
 
 // condition returns the request's filters together with more of the same form.
 func (q selection) condition(more map[string]any) (condition, error) {
+	if err := compat.CheckFilter("filters", q.Filters); err != nil {
+		return condition{}, err
+	}
 	filters, _ := compat.Parse(q.Filters).(map[string]any)
 	if len(filters) == 0 {
 		return condition{}, errNoEntity
@@ -80,6 +83,8 @@ func search(c *compat.Call) (any, error) {
 		KeywordSearch bool `json:"keyword_search"`
 	}
 	if err := c.Body(&q); err != nil {
+		return nil, err
+	} else if err := compat.CheckFilter("metadata", q.Metadata); err != nil {
 		return nil, err
 	}
 	limit, threshold := *cmp.Or(q.TopK, new(10)), *cmp.Or(q.Threshold, new(0.1))
