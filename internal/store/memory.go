@@ -113,9 +113,9 @@ func (r Reader) IDs(s Space) ([]string, error) {
 }
 
 // EachMemory calls fn for the memories with these ids, in order of seq.
-// fn must not use r.
+// fn must not use r. The + 0 keeps a planner from walking the table in that order.
 func (r Reader) EachMemory(ids []string, fn func(Memory) error) error {
-	return r.conn.query(selectMemories+`WHERE m.id = ANY(?) ORDER BY m.seq`, []any{ids}, func(scan scanner) error {
+	return r.conn.query(selectMemories+`WHERE m.id = ANY(?) ORDER BY m.seq + 0`, []any{ids}, func(scan scanner) error {
 		m, err := readMemory(scan)
 		if err != nil {
 			return err
