@@ -126,6 +126,16 @@ func TestP4ClusterPutsRightWhatAnOldCopyBringsBack(t *testing.T) {
 	f.receipt(x.ID) // which asks the keyring
 	f.wantStatus(api.StatusActive, kept)
 	f.refused(api.Damaged, errOf(f.Get(f.ctx, wasp)))
+
+	// A node that runs stops handing out the spare keys that an old keyring lacks.
+	for range 7 {
+		f.note("spares")
+	}
+	putBack("keyring")
+	f.eventually("a beat", func() bool {
+		return pgtest.Column[int](t, c.keyring, `SELECT beats FROM pulse`)[0] > pgtest.Column[int](t, server.URL("old_keyring"), `SELECT beats FROM pulse`)[0]
+	})
+	f.wantStatus(api.StatusActive, f.note("spares"))
 }
 
 // The store is migrated, so that the test knows its keys, and then worked on.

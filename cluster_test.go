@@ -216,6 +216,19 @@ func TestP7ClusterNodeThatIsCutOffLosesItsLocksAndIndexes(t *testing.T) {
 	wantSet(t, "after", lost.recall(api.Query{Query: "bees"}), kept)
 }
 
+func TestClusterCallersDoNotWaitForASilentKeyring(t *testing.T) {
+	c := newCluster(t)
+	wire := pgtest.Shared(t).Wire(t)
+	f := cluster{c.data, wire.URL(c.keyring) + "&connect_timeout=2", c.root}.node(t, shortLease)
+	id := f.note("team")
+	mend := wire.Cut()
+	defer mend()
+	f.refused(api.Unavailable, errOf(f.Get(f.ctx, id)))
+	f.refused(api.Unavailable, errOf(f.Health(f.ctx)))
+	mend()
+	f.eventually("the keyring to be back", func() bool { return errOf(f.Get(f.ctx, id)) == nil })
+}
+
 func TestP7ClusterErasureLingersUntilTheScheduleHasRun(t *testing.T) {
 	c := newCluster(t)
 	f := c.node(t, "cluster: {rotate_every: 10h, grace: 5h}")

@@ -33,5 +33,9 @@ func (e *Engine) Health(ctx context.Context) (api.Health, error) {
 		}
 		return err
 	})
+	if err == nil && e.node != nil {
+		_, err = e.node.keys.Used(ctx) // a node is no use without its keyring either
+		err = failure(err)
+	}
 	return h, err
 }

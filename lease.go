@@ -30,6 +30,7 @@ type node struct {
 	epoch    int64                     // as of the last renewal
 
 	live     atomic.Pointer[[]store.Node] // as of the last renewal, oldest first
+	beats    int64                        // the keyring's count, as this node last left it
 	restored bool                         // the data went back in time, and is not reconciled yet
 }
 
@@ -131,7 +132,6 @@ func (c *core) renewOnce() error {
 		return tx.Renew(self)
 	})
 	if err != nil {
-		n.keys.Doubt() // what answers next may be a standby that lacks the spare keys
 		return err
 	}
 
@@ -162,6 +162,8 @@ const forgetNodeAfter = time.Hour
 // or cut off in a transaction would otherwise keep every writer waiting.
 func (c *core) fence(ctx context.Context) error {
 	n := c.node
+	ctx, cancel := context.WithTimeout(ctx, c.settings.Cluster.Lease)
+	defer cancel()
 	var lapsed, gone []string
 	age := c.settings.Cluster.Lease / 2 // a younger transaction is of a node that is back
 	err := n.data.Aside(ctx, func(tx store.Tx) error {

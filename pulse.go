@@ -2,6 +2,7 @@ package lacuna
 
 import (
 	"context"
+	"errors"
 
 	"github.com/lacuna/lacuna/internal/store"
 )
@@ -14,9 +15,13 @@ import (
 func (n *node) beat(ctx context.Context) (older bool, err error) {
 	var beats int64
 	seen, err := n.seenBeats(ctx)
+	if err != nil || seen < n.beats {
+		n.keys.Doubt() // a standby or a backup may lack the spare keys
+	}
 	if err != nil {
 		return false, err
 	}
+	n.beats = seen
 	err = n.data.Aside(ctx, func(tx store.Tx) (err error) {
 		if beats, err = tx.Pulse(); err != nil || beats < seen {
 			return err
@@ -26,7 +31,8 @@ func (n *node) beat(ctx context.Context) (older bool, err error) {
 	if err != nil || beats < seen {
 		return err == nil, err
 	}
-	return false, n.keyring.Aside(ctx, func(tx store.Tx) error { return tx.RaisePulse(beats + 1) })
+	n.beats = beats + 1
+	return false, n.keyring.Aside(ctx, func(tx store.Tx) error { return tx.RaisePulse(n.beats) })
 }
 
 func (n *node) seenBeats(ctx context.Context) (seen int64, err error) {
@@ -51,7 +57,12 @@ func (t *txn) mendPulse() error {
 
 // watchPulse is the chore that beats, and that erases again what a restore under running nodes brought back.
 func (c *core) watchPulse(ctx context.Context) error {
-	older, err := c.node.beat(ctx)
+	timed, cancel := context.WithTimeout(ctx, c.settings.Cluster.Lease)
+	defer cancel()
+	older, err := c.node.beat(timed)
+	if err != nil && errors.Is(timed.Err(), context.DeadlineExceeded) {
+		c.node.keyring.Abort() // as the end of the lease does for the data
+	}
 	if older {
 		c.logger.Warn("the database has gone back in time, so the logs start a new epoch")
 		c.node.restored = true

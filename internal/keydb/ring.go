@@ -183,7 +183,15 @@ func (r *Ring) Lookup(ctx context.Context, ids ...keyring.ID) (keys []keyring.Ke
 			break
 		}
 	}
-	return keys, err
+	return keys, forCaller(err)
+}
+
+// forCaller leaves out where the root key is. [Ring.Due] gives that to the log.
+func forCaller(err error) error {
+	if errors.Is(err, errNoRoot) {
+		return errNoRoot
+	}
+	return err
 }
 
 func (r *Ring) lookup(ctx context.Context, k store.Keys, ids []keyring.ID) ([]keyring.Key, error) {

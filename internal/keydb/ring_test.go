@@ -305,6 +305,13 @@ func TestP8NoRootIsDestroyedWhileItIsTheWayBack(t *testing.T) {
 		t.Errorf("rotating with another root key: %v", err)
 	}
 
+	if _, err := stranger.Due(t.Context(), daily); err == nil || !strings.Contains(err.Error(), "root-2.key") {
+		t.Errorf("the log of a node with another root key is told: %v", err)
+	}
+	if _, err := stranger.Lookup(t.Context(), b.live[0].ID); err == nil || strings.Contains(err.Error(), "root-2.key") {
+		t.Errorf("its callers are told: %v", err)
+	}
+
 	pgtest.Exec(t, b.url, `UPDATE space_keys SET wrapped = 'damaged'`)
 	if err := b.rotate(b.node(), 0); !errors.Is(err, store.ErrDamaged) {
 		t.Errorf("rotating a damaged keyring: %v", err)

@@ -27,7 +27,8 @@ func (s Schedule) end(root store.Root, now int64) int64 {
 // Due is the work that a schedule asks for.
 type Due struct{ Begin, Rewrap, Expire bool }
 
-// Due returns what is due now. It also drops from RAM the roots that are out of use.
+// Due returns what is due now. It also fetches the newest root, so that a node
+// which cannot says why, and drops from RAM the roots that are out of use.
 func (r *Ring) Due(ctx context.Context, s Schedule) (due Due, err error) {
 	roots, err := r.listRoots(ctx)
 	if err != nil {
@@ -48,7 +49,10 @@ func (r *Ring) Due(ctx context.Context, s Schedule) (due Due, err error) {
 			r.roots.Delete(version)
 		}
 	}
-	return due, nil
+	return due, r.read(ctx, func(k store.Keys) error {
+		_, err := r.rootKey(ctx, k, newest.Version)
+		return err
+	})
 }
 
 func (r *Ring) listRoots(ctx context.Context) (roots []store.Root, err error) {
@@ -94,6 +98,7 @@ func (r *Ring) Begin(ctx context.Context) (int64, error) {
 // Rewrap brings every key under the newest root, and has the older roots
 // destroyed after grace. It returns that time.
 func (r *Ring) Rewrap(ctx context.Context, grace time.Duration) (destroyAt int64, err error) {
+	reached := map[int64][]byte{} // by space key, so that no step walks over the dead rows of those before
 	for done := false; !done && err == nil; {
 		err = r.alone(ctx, func(k store.Keys) error {
 			root, err := k.NewestRoot()
@@ -108,13 +113,13 @@ func (r *Ring) Rewrap(ctx context.Context, grace time.Duration) (destroyAt int64
 				destroyAt = r.now() + grace.Microseconds()
 				return k.RetireRoots(root.Version, destroyAt)
 			}
-			return r.step(ctx, k, root.Version, old)
+			return r.step(ctx, k, root.Version, old, reached)
 		})
 	}
 	return destroyAt, err
 }
 
-func (r *Ring) step(ctx context.Context, k store.Keys, version int64, old []store.SpaceKey) error {
+func (r *Ring) step(ctx context.Context, k store.Keys, version int64, old []store.SpaceKey, reached map[int64][]byte) error {
 	root, err := r.rootKey(ctx, k, version)
 	for i, left := 0, r.stepSize; err == nil && i < len(old) && left > 0; i++ {
 		s := old[i]
@@ -128,7 +133,7 @@ func (r *Ring) step(ctx context.Context, k store.Keys, version int64, old []stor
 			err = fmt.Errorf("a key of the space %s does not open; restore the keyring database: %w", s.Space, store.ErrDamaged)
 		case s.Tainted:
 			var moved int
-			moved, err = r.replace(ctx, k, s, key, left)
+			moved, err = r.replace(ctx, k, s, key, reached, left)
 			left -= moved + 64 // for the round trips
 		default:
 			s.Root, s.Wrapped = version, root.Wrap(spacePlace+s.Space, key)
@@ -140,8 +145,8 @@ func (r *Ring) step(ctx context.Context, k store.Keys, version int64, old []stor
 }
 
 // replace moves up to limit keys from a tainted key to the space's current one, and removes it once it is empty.
-func (r *Ring) replace(ctx context.Context, k store.Keys, s store.SpaceKey, tainted keyring.Key, limit int) (moved int, err error) {
-	rows, err := k.Under(s.ID, limit)
+func (r *Ring) replace(ctx context.Context, k store.Keys, s store.SpaceKey, tainted keyring.Key, reached map[int64][]byte, limit int) (moved int, err error) {
+	rows, err := k.Under(s.ID, reached[s.ID], limit)
 	if err != nil {
 		return 0, err
 	}
@@ -162,8 +167,10 @@ func (r *Ring) replace(ctx context.Context, k store.Keys, s store.SpaceKey, tain
 		if err := k.MoveKeys(id, ids, wrapped); err != nil {
 			return 0, err
 		}
+		reached[s.ID] = ids[len(ids)-1]
 	}
 	if len(rows) < limit {
+		delete(reached, s.ID)
 		err = k.RemoveSpaceKey(s.ID)
 	}
 	return len(rows), err

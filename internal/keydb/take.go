@@ -49,7 +49,7 @@ func (r *Ring) Take(ctx context.Context, space string, n int) ([]keyring.Key, er
 			more[i] = keyring.NewKey()
 		}
 		if err := r.Put(ctx, space, more); err != nil {
-			return nil, fmt.Errorf("adding keys to the keyring: %w", err)
+			return nil, fmt.Errorf("adding keys to the keyring: %w", forCaller(err))
 		}
 		defer clear(s.keys)
 		defer clear(more)

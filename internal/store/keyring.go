@@ -114,12 +114,12 @@ func (k Keys) Lookup(ids [][]byte) ([]WrappedKey, error) {
 		FROM keys k LEFT JOIN space_keys s ON s.id = k.space_key WHERE k.id = ANY(?)`, ids)
 }
 
-// Under returns up to limit of the keys that a space's key wraps.
-func (k Keys) Under(spaceKey int64, limit int) ([]WrappedKey, error) {
+// Under returns up to limit of the keys that a space's key wraps, with id > after.
+func (k Keys) Under(spaceKey int64, after []byte, limit int) ([]WrappedKey, error) {
 	return all(k.r, func(scan scanner) (w WrappedKey, err error) {
 		err = scan(&w.ID, &w.Wrapped)
 		return w, err
-	}, `SELECT id, wrapped FROM keys WHERE space_key = ? ORDER BY id LIMIT ?`, spaceKey, limit)
+	}, `SELECT id, wrapped FROM keys WHERE space_key = ? AND id > ? ORDER BY id LIMIT ?`, spaceKey, append([]byte{}, after...), limit)
 }
 
 // Used reports whether the keyring has ever held a key.

@@ -146,9 +146,10 @@ func (r Reader) MemoriesAt(seqs []int64, vectors bool) ([]Memory, error) {
 }
 
 // Hits returns the memories with these seqs, in order of seq, and whether any has a correction.
+// That is not asked with EXISTS, for which PostgreSQL may read all ties.
 func (r Reader) Hits(seqs []int64) (rows []Memory, corrected bool, err error) {
 	rows = make([]Memory, 0, len(seqs))
-	err = r.conn.query(`SELECT `+memoryColumns+`, EXISTS (SELECT 1 FROM ties WHERE origin = m.id AND kind = 'corrects')
+	err = r.conn.query(`SELECT `+memoryColumns+`, (SELECT 1 FROM ties WHERE origin = m.id AND kind = 'corrects' LIMIT 1) IS NOT NULL
 		FROM memories m WHERE m.seq = ANY(?) ORDER BY m.seq`, []any{seqs}, func(scan scanner) error {
 		var this bool
 		m, err := readMemory(func(dest ...any) error { return scan(append(dest, &this)...) })

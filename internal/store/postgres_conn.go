@@ -93,11 +93,12 @@ func (c *postgresConn) end(commit bool) error {
 		return ErrRolledBack
 	}
 	defer c.release()
-	if c.mode != aside {
-		c.held.Queue(`COMMIT`)
-	} else if c.held.Len() == 0 {
+	if c.mode == aside && c.held.Len() == 0 {
 		return nil
+	} else if c.mode == aside {
+		return c.classify(c.send(c.ctx))
 	}
+	c.held.Queue(`COMMIT`)
 	// A caller that goes away does not cut a commit short, which would leave its outcome unknown.
 	err := c.send(c.life)
 	if refusal(err) != nil {
