@@ -136,13 +136,13 @@ func codeOf(err error) api.Code {
 }
 
 // refused ends the test unless err has the code.
-func (f *fixture) refused(code api.Code, err error) *api.Error {
+func (f *fixture) refused(code api.Code, err error) api.Error {
 	f.t.Helper()
 	e, ok := errors.AsType[*api.Error](err)
 	if !ok || e.Code != code {
 		f.t.Fatalf("got error %v, want %s", err, code)
 	}
-	return e
+	return *e
 }
 
 // eventually waits for background work.

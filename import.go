@@ -242,7 +242,7 @@ func (t *txn) importLink(space string, given api.Link) error {
 	if from, to := ends[given.From], ends[given.To]; !alive(from) || !alive(to) || from.Space != to.Space {
 		return err
 	}
-	if known, err := t.Reader.Link(given.ID); known != nil || err != nil {
+	if known, err := t.Link(given.ID); known != nil || err != nil {
 		return err
 	}
 	l, err := t.withEnds(t.ctx, t.Reader, store.Link{

@@ -138,7 +138,7 @@ func (e *Engine) findLink(t *txn, id string) (*link, error) {
 	if err := t.LockSpaceOf(id); err != nil {
 		return nil, err
 	}
-	row, err := t.Reader.Link(id)
+	row, err := t.Link(id)
 	if row == nil || !e.can(t.ctx, api.OpRead, row.Space) {
 		return nil, firstOf(err, notFound("link", linkID, id))
 	}

@@ -94,7 +94,7 @@ func (e *Engine) plan(ctx context.Context, r store.Reader, target api.Target, se
 	spaces, _ := bySpace(p.doomed)
 	for _, space := range spaces {
 		if p.refusal = e.need(ctx, search.op, space); p.refusal != nil {
-			return p, nil
+			return p, nil //nolint:nilerr // the plan carries its refusal, which is logged
 		}
 	}
 	if !target.Exact {
@@ -137,7 +137,7 @@ func (e *Engine) findTargets(ctx context.Context, r store.Reader, p *plan, targe
 	p.scope.Spaces = slices.Compact(slices.Sorted(slices.Values(named)))
 	for _, space := range p.scope.Spaces {
 		if p.refusal = e.need(ctx, search.op, space); p.refusal != nil {
-			return nil
+			return nil //nolint:nilerr // the plan carries its refusal, which is logged
 		}
 	}
 
