@@ -43,6 +43,7 @@ func TestKeysAndWhatTheyMayDo(t *testing.T) {
 	other.open("")
 	other.until("the key", func() bool { return other.count(".tiles") == 1 })
 	other.click("Sign out")
+	b.front()
 	b.until("the sign-out", func() bool { return b.count("[data-sign-in]") == 1 })
 	b.do(chromedp.Reload())
 	b.settle()

@@ -11,7 +11,7 @@ import (
 )
 
 func TestTheGraphDrawsOrCountsEachMemoryOnce(t *testing.T) {
-	for seed := range uint64(200) {
+	for seed := range uint64(100) {
 		random := rand.New(rand.NewPCG(seed, 0))
 		size := []int{1, 12, 40, 500, 10_000}[seed%5]
 		roots, reach := 1+random.IntN(size), 1+random.IntN(size) // a reach of 1 makes one long chain

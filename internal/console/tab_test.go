@@ -77,7 +77,8 @@ type tab struct {
 func (s *site) tab() *tab {
 	s.Helper()
 	b := &tab{site: s, downloads: s.TempDir()}
-	ctx, closeTab := chromedp.NewContext(startChromium(s), chromedp.WithListener(b.observe))
+	// A window of its own would cost more than most tests do.
+	ctx, closeTab := chromedp.NewContext(startChromium(s), chromedp.WithNewWindow(false), chromedp.WithListener(b.observe))
 	b.ctx = ctx
 	s.Cleanup(func() {
 		closeTab()
@@ -88,11 +89,15 @@ func (s *site) tab() *tab {
 		}
 	})
 	s.must(chromedp.Do(ctx)) // the tab lives as long as the context of its first action
+	b.front()
 	b.do(chromedp.EmulateViewport(1280, 800))
 	_, err := chromedp.CallBrowser(ctx, browser.SetDownloadBehavior, browser.SetDownloadBehaviorParams{Behavior: "allow", DownloadPath: b.downloads})
 	s.must(err)
 	return b
 }
+
+// front shows the tab. One that is hidden draws no frames.
+func (b *tab) front() { call(b, page.BringToFront, cdp.Empty{}) }
 
 // signIn opens a page of the console in a new tab.
 func (s *site) signIn(key, path string) *tab {
@@ -170,18 +175,22 @@ func eval[T any](b *tab, function string, args ...any) T {
 
 func (b *tab) until(what string, done func() bool) {
 	b.Helper()
-	for deadline := time.Now().Add(patience); !done(); time.Sleep(5 * time.Millisecond) {
+	for deadline := time.Now().Add(patience); !done(); time.Sleep(50 * time.Millisecond) {
 		if time.Now().After(deadline) {
 			b.Fatalf("waited in vain for %s; the page says:\n%s", what, b.text("body"))
 		}
 	}
 }
 
-// settle waits until the page has its reply.
+// settle waits until the page has its reply, and checks what the browser would write to disk.
 func (b *tab) settle() {
 	b.Helper()
-	b.until("a reply", func() bool { return eval[bool](b, `() => document.getElementById("page")?.ariaBusy === "false"`) })
-	if kept := eval[string](b, `() => location.href + document.title + JSON.stringify(history.state) + document.cookie + JSON.stringify(localStorage)`); private(kept) != "" {
+	kept := eval[string](b, `async () => {
+		const page = document.getElementById("page");
+		while (page.ariaBusy !== "false") await new Promise((changed) => new MutationObserver(changed).observe(page, {attributes: true}));
+		return location.href + document.title + JSON.stringify(history.state) + document.cookie + JSON.stringify(localStorage);
+	}`)
+	if private(kept) != "" {
 		b.Errorf("the browser keeps %s", kept)
 	}
 }
