@@ -51,19 +51,26 @@ func intercept(s disk.Step, do func() error) error {
 	if d != nil && strings.HasPrefix(s.Path+"/", d.root+"/") {
 		d.mu.Lock()
 		defer d.mu.Unlock()
-		if d.steps++; d.before != nil {
-			if err := d.before(d.steps-1, s); err != nil {
-				return &fs.PathError{Op: s.Op, Path: s.Path, Err: err}
-			}
-		}
-		if s.Op == "sync" {
-			d.persist(s.Path)
+		if err := d.step(s); err != nil {
+			return &fs.PathError{Op: s.Op, Path: s.Path, Err: err}
 		}
 	}
 	if s.Op == "sync" {
 		return nil
 	}
 	return do()
+}
+
+func (d *drive) step(s disk.Step) error {
+	if active.Load() != d { // one of the engine's chores has waited for the lock while the watch ended
+		return nil
+	}
+	d.steps++
+	err := d.before(d.steps-1, s)
+	if err == nil && s.Op == "sync" {
+		d.persist(s.Path)
+	}
+	return err
 }
 
 // watch runs act on a drive on which all that the site now holds is durable.
