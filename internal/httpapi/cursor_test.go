@@ -7,6 +7,12 @@ import (
 	"testing"
 )
 
+func TestAnEmptyCursorIsTheFirstPage(t *testing.T) {
+	newSite(t, "", Options{}).run(remember("m", "team", ""),
+		step{send: "GET /v1/memories?space=team&cursor=", status: 200, has: have("$m")},
+		invalid("GET /v1/memories?space=team&thread=", "thread"))
+}
+
 // Every list answers any cursor with a page or a refusal that names it.
 func FuzzCursor(f *testing.F) {
 	s := newSite(f, bothOn, Options{})

@@ -6,11 +6,13 @@ import (
 	"errors"
 	"fmt"
 	"reflect"
+	"slices"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/lacuna/lacuna/api"
+	"github.com/lacuna/lacuna/internal/jsonint"
 )
 
 // The engine has the exact limits. These bounds lie at or beyond them, and stop
@@ -24,7 +26,7 @@ const (
 var (
 	sharedRules = json.JoinUnmarshalers(
 		json.UnmarshalFromFunc(readVector), json.UnmarshalFromFunc(readObject), json.UnmarshalFromFunc(readTime),
-		list[string](),
+		list[string](), jsonint.Unmarshalers,
 	)
 	requestRules = json.JoinOptions(json.RejectUnknownMembers(true), json.WithUnmarshalers(json.JoinUnmarshalers(
 		sharedRules, notEmpty[string](), notEmpty[api.Cascade](),
@@ -69,13 +71,24 @@ func notEmpty[T ~string]() *json.Unmarshalers {
 		if err != nil {
 			return err
 		}
-		// Beside a vector, an empty query and no query do mean the same.
-		if *s = T(token.String()); *s == "" && dec.StackPointer() != "/query" {
-			return fault("is empty; give it a value or leave it out")
+		if *s = T(token.String()); *s != "" {
+			return nil
 		}
-		return nil
+		switch at := dec.StackPointer(); {
+		case at == "/query": // beside a vector, an empty query and no query do mean the same
+			return nil
+		case slices.Contains(descriptions, at.LastToken()) && at.Parent().LastToken() != "filter":
+			return nil
+		case at.LastToken() == "text":
+			return fault("must not be blank")
+		}
+		return fault("is empty; give it a value or leave it out")
 	})
 }
+
+// descriptions are the fields of a memory for which "" can only mean unset.
+// An empty name, space or id is more likely a variable that was never set.
+var descriptions = []string{"speaker", "thread", "source"}
 
 func readTime(dec *jsontext.Decoder, t *api.Time) error {
 	token, err := dec.ReadToken()

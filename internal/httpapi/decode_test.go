@@ -70,6 +70,7 @@ func TestDecodeRefuses(t *testing.T) {
 		{&api.Batch{}, `{"memories":[` + strings.Repeat("{},", 1000) + `{}]}`, api.Invalid, "memories has more than 1000 items"},
 
 		{&api.Draft{}, `{"space":""}`, api.Invalid, "space is empty"},
+		{&api.Draft{}, `{"text":""}`, api.Invalid, "text must not be blank"},
 		{&api.Draft{}, `{"name":""}`, api.Invalid, "name is empty"},
 		{&api.Draft{}, `{"corrects":""}`, api.Invalid, "corrects is empty"},
 		{&api.Batch{}, `{"memories":[{"adjusts":""}]}`, api.Invalid, "memories[0].adjusts is empty"},
@@ -101,6 +102,9 @@ func TestDecodeAccepts(t *testing.T) {
 		{`{"metadata" : ` + exact + ` ,"provenance":{}}`, &api.Draft{Metadata: json.RawMessage(exact), Provenance: json.RawMessage("{}")}},
 		{`{"occurred_at":"2026-01-31t09\u003A00:00z"}`, &api.Draft{OccurredAt: &nine}},
 		{`{"query":"","vector": [ 1 ,-2.5e-1,` + "\n" + `0 ]}`, &api.Query{Vector: []float32{1, -.25, 0}}},
+		{`{"memories":[{"speaker":"","thread":"","source":"","ttl_seconds":60.0}]}`, &api.Batch{Memories: []api.BatchItem{{Draft: api.Draft{TTLSeconds: new(int64(60))}}}}},
+		{`{"speaker":"","ttl_seconds":6e1}`, &api.Patch{Speaker: api.Set(""), TTLSeconds: api.Set(int64(60))}},
+		{`{"limit":5.0}`, &api.Query{Limit: new(5)}},
 		{`{"vector":[ ],"filter":{"tags":[]}}`, &api.Query{Vector: []float32{}, Filter: api.Filter{Tags: []string{}}}},
 		{`{"ttl_seconds":null,"tags":[],"kind":"fact"}`, &api.Patch{
 			TTLSeconds: api.Optional[int64]{Given: true}, Tags: api.Set([]string{}), Kind: api.Set("fact"),

@@ -63,7 +63,7 @@ func decodeQuery(raw string, into any) error {
 			fault = "is required"
 		case len(values) > 1:
 			fault = "is given more than once"
-		case values[0] == "":
+		case values[0] == "" && f.name != "cursor": // a paging loop starts with none
 			fault = "is empty; give it a value or leave it out"
 		case !utf8.ValidString(values[0]):
 			fault = "is not UTF-8"

@@ -56,7 +56,7 @@ var cells = map[string]cellReader{
 		return err
 	},
 	"vector": func(_ *reader, m *memory, cell string) error {
-		if json.Unmarshal([]byte(cell), &m.draft.Vector, wholeVectors) != nil {
+		if json.Unmarshal([]byte(cell), &m.draft.Vector, numberRules) != nil {
 			return errors.New("is not a list of numbers such as [0.1, 0.2]")
 		}
 		return nil

@@ -13,6 +13,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/lacuna/lacuna/api"
+	"github.com/lacuna/lacuna/internal/jsonint"
 )
 
 // An object is one item of a JSON file.
@@ -176,12 +177,14 @@ func habit(text []byte, offset int) string {
 }
 
 // wholeVectors refuses null in a vector, which many programs write for NaN, and which would be read as 0.
-var wholeVectors = json.WithUnmarshalers(json.UnmarshalFromFunc(func(dec *jsontext.Decoder, _ *float32) error {
+var wholeVectors = json.UnmarshalFromFunc(func(dec *jsontext.Decoder, _ *float32) error {
 	if dec.PeekKind() == 'n' {
 		return errors.New("not a number")
 	}
 	return errors.ErrUnsupported
-}))
+})
+
+var numberRules = json.WithUnmarshalers(json.JoinUnmarshalers(wholeVectors, jsonint.Unmarshalers))
 
 // unmarshal decodes o into v, refusing unknown fields, and reports whether it could.
 func (r *reader) unmarshal(o object, v any) bool {
@@ -189,7 +192,7 @@ func (r *reader) unmarshal(o object, v any) bool {
 		r.faultf(o.at, `a memory must be a JSON object, such as {"text": "…"}`)
 		return false
 	}
-	err := json.Unmarshal(o.raw, v, json.RejectUnknownMembers(true), wholeVectors)
+	err := json.Unmarshal(o.raw, v, json.RejectUnknownMembers(true), numberRules)
 	if err == nil {
 		return true
 	}

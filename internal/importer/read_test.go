@@ -58,6 +58,7 @@ func TestEverySpellingOfAFileGivesTheSameMemories(t *testing.T) {
 		"indented array":      "[\n  " + strings.Join(lines, ",\n  ") + "\n]\n",
 		"nulls":               strings.Replace(cleanJSON, `"ref":"a"`, `"ref":"a","metadata":null,"tags":null,"name":null`, 1),
 		"other dates in JSON": strings.NewReplacer(`"2026-01-31T09:00:00.000000Z"`, "1769850000", "2026-02-01T00:00:00.000000Z", "1 Feb 2026").Replace(cleanJSON),
+		"60.0 for 60":         strings.Replace(cleanJSON, "3600", "3600.0", 1),
 		"byte-order mark":     "\ufeff" + cleanJSON,
 		"UTF-16LE":            utf16(unicode.LittleEndian, cleanJSON),
 
