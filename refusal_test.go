@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"strings"
 	"sync/atomic"
 	"testing"
 
@@ -127,4 +128,20 @@ func TestP7UnavailableMeansThatNothingChanged(t *testing.T) {
 		}
 	}
 	f.wantStatus(api.StatusErased, id)
+}
+
+func TestARefusedBatchNamesNoIDThatItWouldHaveMade(t *testing.T) {
+	f := newFixture(t, "")
+	old := f.note("default")
+	named := api.BatchItem{Draft: api.Draft{Text: "x", Name: "twice"}}
+	adjusting := api.BatchItem{Draft: api.Draft{Text: "x", Adjusts: old}}
+
+	taken := f.refused(api.NameTaken, errOf(f.RememberBatch(f.ctx, api.Batch{Memories: []api.BatchItem{named, named}})))
+	if taken.ID != "" || !strings.HasPrefix(taken.Detail, "memories[1]: memories[0] has that name") {
+		t.Errorf("the holder is given as %q in %q", taken.ID, taken.Detail)
+	}
+	twice := f.refused(api.Superseded, errOf(f.RememberBatch(f.ctx, api.Batch{Memories: []api.BatchItem{adjusting, adjusting}})))
+	if twice.ID != old || !strings.Contains(twice.Detail, old+" is superseded by memories[0];") {
+		t.Errorf("the refusal is about %q and says %q", twice.ID, twice.Detail)
+	}
 }

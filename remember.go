@@ -4,7 +4,9 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/lacuna/lacuna/api"
@@ -166,7 +168,7 @@ func (w *writing) write(t *txn, writable []string) error {
 	for i, item := range w.items {
 		m, err := w.prepare(t, item.Draft)
 		if err != nil {
-			return w.blame(i, err)
+			return w.blame(i, w.byPlace(err))
 		}
 		if len(keys[m.Space]) == 0 {
 			n := 0
@@ -191,6 +193,19 @@ func (w *writing) write(t *txn, writable []string) error {
 		w.wrote = append(w.wrote, m)
 	}
 	return nil
+}
+
+// byPlace makes a refusal name earlier items by their places. Their ids go with the refused batch.
+func (w *writing) byPlace(err error) error {
+	if e, ok := errors.AsType[*api.Error](err); ok {
+		for i, m := range w.wrote {
+			e.Detail = strings.ReplaceAll(e.Detail, m.ID, fmt.Sprintf("memories[%d]", i))
+			if e.ID == m.ID {
+				e.ID = ""
+			}
+		}
+	}
+	return err
 }
 
 // cited returns the memory that an id or an earlier item's ref stands for.
