@@ -101,7 +101,20 @@ func (e *Engine) showErasure(ctx context.Context, r store.Reader, x *erasure) (s
 // confine takes out of another caller's erasure what it says of spaces that this one cannot read.
 func (e *Engine) confine(ctx context.Context, r store.Reader, x *erasure) error {
 	hidden := func(space string) bool { return !e.can(ctx, api.OpRead, space) }
-	x.Target.Spaces = slices.DeleteFunc(x.Target.Spaces, func(s string) bool { return s != "*" && hidden(s) })
+	var searched []string
+	for _, pattern := range x.Target.Spaces {
+		if pattern == "*" || !hidden(pattern) {
+			searched = append(searched, pattern)
+			continue
+		}
+		// A pattern that reaches beyond the caller stands for the spaces in which it found something.
+		for _, at := range x.entries {
+			if len(x.Erased) > 0 && matches(pattern, at.Space) && !hidden(at.Space) {
+				searched = append(searched, at.Space)
+			}
+		}
+	}
+	x.Target.Spaces = list(distinct(searched))
 	if !slices.ContainsFunc(x.entries, func(at store.ErasureEntry) bool { return hidden(at.Space) }) {
 		return nil
 	}
