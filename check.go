@@ -14,22 +14,6 @@ import (
 	"github.com/lacuna/lacuna/internal/store"
 )
 
-// CheckReport is what [Engine.Check] went through, and what it found.
-type CheckReport struct {
-	Spaces   int     `json:"spaces"`
-	Entries  int64   `json:"entries"`
-	Memories int     `json:"memories"` // not erased
-	Pending  int     `json:"pending"`  // erasures that are not done yet, which is no fault
-	Faults   []Fault `json:"faults"`   // empty if the store is sound
-}
-
-// Fault is one thing that is wrong with a store. It never holds content.
-type Fault struct {
-	Space  string `json:"space,omitzero"`
-	ID     string `json:"id,omitzero"` // of a memory, link, erasure or API key
-	Detail string `json:"detail"`
-}
-
 // Check checks every log against its signature, and every row against its log
 // and its key. Each of the checkpoints, saved from [Engine.Checkpoint] at some
 // earlier time, must be a prefix of its log; nothing else shows that a log was
@@ -38,9 +22,9 @@ type Fault struct {
 // It changes nothing and runs beside other work, though an erasure may stay
 // pending while a space is read. Damage is in the report: an error means that
 // the check could not be made. Only the owner can ask.
-func (e *Engine) Check(ctx context.Context, checkpoints ...[]byte) (CheckReport, error) {
+func (e *Engine) Check(ctx context.Context, checkpoints ...[]byte) (api.CheckReport, error) {
 	k := &checker{core: e.core, ctx: ctx, saved: map[string][]log.Checkpoint{}, created: map[string]bool{}}
-	k.Faults = []Fault{}
+	k.Faults = []api.Fault{}
 	if err := e.needOwner(); err != nil {
 		return k.CheckReport, err
 	}
@@ -66,14 +50,14 @@ func (e *Engine) Check(ctx context.Context, checkpoints ...[]byte) (CheckReport,
 // checker is one run of [Engine.Check].
 type checker struct {
 	*core
-	CheckReport
+	api.CheckReport
 	ctx     context.Context
 	saved   map[string][]log.Checkpoint // by space
 	created map[string]bool             // the spaces that the system log names; nil if it is damaged
 }
 
 func (k *checker) fault(space, id, format string, args ...any) {
-	k.Faults = append(k.Faults, Fault{Space: space, ID: id, Detail: fmt.Sprintf(format, args...)})
+	k.Faults = append(k.Faults, api.Fault{Space: space, ID: id, Detail: fmt.Sprintf(format, args...)})
 	if isID(memoryID, id) {
 		k.damaged.Store(id, true)
 	}

@@ -42,8 +42,8 @@ type RestoreReport struct {
 	Revoked       []string   `json:"revoked"` // API keys that are revoked again
 	// NewerKeys counts live keys that no row uses. They are those of memories
 	// and API keys newer than the snapshot, and the spare ones that a crash leaves.
-	NewerKeys int         `json:"newer_keys"`
-	Check     CheckReport `json:"check"` // of the store as it now is
+	NewerKeys int             `json:"newer_keys"`
+	Check     api.CheckReport `json:"check"` // of the store as it now is
 }
 
 // Reerased is an erasure that was made again, and the memories that it took.

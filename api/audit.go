@@ -31,3 +31,19 @@ type AuditFilter struct {
 	From   int64  `json:"from,omitzero" doc:"The least index to give."`
 	Paging
 }
+
+// CheckReport is what a check of the store went through, and what it found.
+type CheckReport struct {
+	Spaces   int     `json:"spaces"`
+	Entries  int64   `json:"entries"`
+	Memories int     `json:"memories" doc:"Those that are not erased."`
+	Pending  int     `json:"pending" doc:"Erasures that are not done yet, which is no fault."`
+	Faults   []Fault `json:"faults" doc:"Empty if the store is sound."`
+}
+
+// Fault is one thing that is wrong with a store. It never holds content.
+type Fault struct {
+	Space  string `json:"space,omitzero"`
+	ID     string `json:"id,omitzero" doc:"Of a memory, link, erasure or API key."`
+	Detail string `json:"detail"`
+}

@@ -29,3 +29,13 @@ func (c *Client) Consistency(ctx context.Context, space string, from, to int64) 
 	}](ctx, c, get("/v1/audit/consistency", query))
 	return reply.Hashes, err
 }
+
+// Check checks the store's logs, rows and keys, and that its logs extend the
+// saved checkpoints. Damage is in the report. Only the owner can ask.
+func (c *Client) Check(ctx context.Context, checkpoints ...[]byte) (api.CheckReport, error) {
+	texts := make([]string, len(checkpoints))
+	for i, signed := range checkpoints {
+		texts[i] = string(signed)
+	}
+	return fetch[api.CheckReport](ctx, c, ask("/v1/checks", map[string][]string{"checkpoints": texts}))
+}

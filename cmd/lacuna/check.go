@@ -1,29 +1,23 @@
 package main
 
 import (
-	"context"
 	"fmt"
 
 	"github.com/spf13/cobra"
 
-	"github.com/lacuna/lacuna"
-	"github.com/lacuna/lacuna/internal/folder"
+	"github.com/lacuna/lacuna/api"
 )
 
 // shownFaults is how many faults are printed for people. JSON has them all.
 const shownFaults = 50
 
-var checkTask = folder.NewTask("check", func(ctx context.Context, e *lacuna.Engine, checkpoints [][]byte) (lacuna.CheckReport, error) {
-	return e.Check(ctx, checkpoints...)
-})
-
 func checkCommand(a *app) *cobra.Command {
 	var files []string
 	cmd := &cobra.Command{
 		Use:   "check",
-		Short: "Check a store's logs, rows and keys (on a folder only)",
+		Short: "Check a store's logs, rows and keys",
 		Long: `Check every log against its signature, and every row against its log and key.
-It runs beside a server, and exits 1 if it finds a fault.
+It is for the owner, runs beside other work, and exits 1 if it finds a fault.
 
 A log that was rolled back whole still agrees with itself. To catch that, keep
 the output of "lacuna audit --checkpoint" elsewhere, and give it here later.`,
@@ -37,11 +31,11 @@ the output of "lacuna audit --checkpoint" elsewhere, and give it here later.`,
 					return err
 				}
 			}
-			conn, err := a.connectFolder(cmd.Context(), existing)
+			c, err := a.connect(cmd.Context(), existing)
 			if err != nil {
 				return err
 			}
-			r, err := checkTask.Run(cmd.Context(), conn, checkpoints)
+			r, err := c.Check(cmd.Context(), checkpoints...)
 			if err != nil {
 				return err
 			}
@@ -55,7 +49,7 @@ the output of "lacuna audit --checkpoint" elsewhere, and give it here later.`,
 	return cmd
 }
 
-func (a *app) printCheck(r lacuna.CheckReport) {
+func (a *app) printCheck(r api.CheckReport) {
 	for _, f := range r.Faults[:min(len(r.Faults), shownFaults)] {
 		for _, where := range []string{f.Space, f.ID} {
 			if where != "" {

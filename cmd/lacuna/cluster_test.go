@@ -15,7 +15,6 @@ import (
 	"testing"
 	"time"
 
-	"github.com/lacuna/lacuna"
 	"github.com/lacuna/lacuna/api"
 	"github.com/lacuna/lacuna/client"
 	"github.com/lacuna/lacuna/internal/pgtest"
@@ -162,7 +161,7 @@ func TestP3P4P8ClusterUnderFaults(t *testing.T) {
 		}
 		return err == nil
 	})
-	report := decode[lacuna.CheckReport](f.user, "check", "--data", f.folder(0))
+	report := decode[api.CheckReport](f.user, "check", "--data", f.folder(0))
 	if epochs, err := c.Audit(t.Context(), api.AuditFilter{Space: "system", Action: "epoch"}); err != nil || len(epochs.Items) > 0 {
 		t.Errorf("a fault was taken for a restore: %v", err)
 	}

@@ -9,7 +9,6 @@ import (
 	"sync"
 	"testing"
 
-	"github.com/lacuna/lacuna"
 	"github.com/lacuna/lacuna/api"
 )
 
@@ -45,8 +44,8 @@ func (s *site) furnish() (c cast) {
 	return c
 }
 
-func hasFault(faults []lacuna.Fault, id, detail string) bool {
-	return slices.ContainsFunc(faults, func(f lacuna.Fault) bool { return (id == "" || f.ID == id) && strings.Contains(f.Detail, detail) })
+func hasFault(faults []api.Fault, id, detail string) bool {
+	return slices.ContainsFunc(faults, func(f api.Fault) bool { return (id == "" || f.ID == id) && strings.Contains(f.Detail, detail) })
 }
 
 func TestCheckCatchesTampering(t *testing.T) {

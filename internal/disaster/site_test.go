@@ -123,7 +123,7 @@ func (s *site) want(pairs ...string) {
 	}
 }
 
-func (s *site) faults(checkpoints ...[]byte) []lacuna.Fault {
+func (s *site) faults(checkpoints ...[]byte) []api.Fault {
 	s.Helper()
 	report, err := s.Check(s.Context(), checkpoints...)
 	s.ok(err)

@@ -130,3 +130,15 @@ func consistency(c *call, s logSizes) (proof, error) {
 	hashes, err := c.caller.Consistency(c.ctx, s.Space, s.From, s.To)
 	return proof{hashes}, err
 }
+
+type checkRequest struct {
+	Checkpoints []string `json:"checkpoints,omitzero" doc:"Saved checkpoints, which the logs must extend."`
+}
+
+func checkStore(c *call, r checkRequest) (api.CheckReport, error) {
+	saved := make([][]byte, len(r.Checkpoints))
+	for i, text := range r.Checkpoints {
+		saved[i] = []byte(text)
+	}
+	return c.caller.Check(c.ctx, saved...)
+}

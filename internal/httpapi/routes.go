@@ -114,5 +114,7 @@ func routes() []route {
 			summary: "Get the signed head of a space's log"},
 		{id: "getConsistency", method: get, path: "/v1/audit/consistency", handler: handle(consistency),
 			summary: "Get the RFC 6962 proof between two sizes of a space's log"},
+		{id: "check", method: post, path: "/v1/checks", handler: handle(checkStore),
+			summary: "Check every log, row and key; owner only"},
 	}
 }

@@ -104,6 +104,9 @@ func TestEveryRoute(t *testing.T) {
 		{send: "GET /v1/audit?space=team&action=erase&memory=$a", status: 200, has: have("$era", `"leaf":"`), lacks: have(`"create"`, "T-2")},
 		{send: "GET /v1/audit/checkpoint?space=team", status: 200, has: have("/team\n", "\n— ")},
 		{send: "GET /v1/audit/consistency?space=team&from=1&to=3", status: 200, has: have(`{"hashes":["`)},
+		{send: "POST /v1/checks {}", status: 200, has: have(`"faults":[]`)},
+		{send: "POST /v1/checks {}", as: "bot", status: 403, code: "forbidden"},
+		invalid(`POST /v1/checks {"checkpoints":["forged"]}`, "checkpoint 1"),
 		{send: "DELETE /v1/keys/$bot_id", status: 204},
 		{send: "GET /v1/caller", as: "bot", status: 401, code: "unauthenticated"},
 		{send: "GET /metrics", status: 200, lacks: have("CANARY", "team", "mem_0", `"bot"`), has: have(

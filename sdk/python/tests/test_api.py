@@ -95,6 +95,7 @@ def test_every_route(flaky, proxy, url, peer, connect, space, binary, tmp_path):
     size = int(c.checkpoint(space).split("\n")[1])
     assert [entry["index"] for entry in c.audit(space=space, page_size=4)] == list(range(size))
     assert c.consistency(space, 1, size)
+    assert c.check(c.checkpoint(space))["faults"] == []
 
     missed = {
         operation["operationId"]

@@ -223,6 +223,11 @@ export class Client {
     return (await this.#http.get<t.Proof>("/v1/audit/consistency", { space, from, to }, options)).hashes;
   }
 
+  /** Checks every log, row and key, and that the logs extend these saved checkpoints. Owner only. */
+  check(checkpoints: string[] = [], options?: CallOptions): Promise<t.CheckReport> {
+    return this.#http.ask("/v1/checks", { checkpoints } satisfies t.CheckRequest, options);
+  }
+
   /** Gets the public key that verifies receipts and checkpoints. */
   async verifierKey(options?: CallOptions): Promise<string> {
     return (await this.#http.get<t.Verifier>("/v1/verifier-key", {}, options)).key;

@@ -22,6 +22,22 @@ export interface Change {
   time: string;
 }
 
+export interface CheckReport {
+  entries: number;
+  /** Empty if the store is sound. */
+  faults: Array<Fault>;
+  /** Those that are not erased. */
+  memories: number;
+  /** Erasures that are not done yet, which is no fault. */
+  pending: number;
+  spaces: number;
+}
+
+export interface CheckRequest {
+  /** Saved checkpoints, which the logs must extend. */
+  checkpoints?: Array<string> | null;
+}
+
 export interface Correction {
   id: string;
   text: string;
@@ -134,6 +150,13 @@ export interface Export {
   /** Every memory of which any version names one of them. */
   subjects?: Array<string> | null;
   whole_space?: string | null;
+}
+
+export interface Fault {
+  detail: string;
+  /** Of a memory, link, erasure or API key. */
+  id?: string;
+  space?: string;
 }
 
 export interface Filter {

@@ -89,6 +89,7 @@ test("every route", async (t) => {
     [...Array(size).keys()],
   );
   assert.ok((await c.consistency(space, 1, size)).length);
+  assert.deepEqual((await c.check([await c.checkpoint(space)])).faults, []);
 
   const missed = Object.entries(document.paths).flatMap(([path, methods]) => {
     const pattern = new RegExp(`^${path.replace(/{\w+}/g, "(\\w{3}_)?\\d\\w*")}(\\?|$)`);

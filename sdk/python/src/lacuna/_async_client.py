@@ -253,6 +253,10 @@ class AsyncClient:
         )
         return proof["hashes"]
 
+    async def check(self, *checkpoints: str) -> t.CheckReport:
+        """Check every log, row and key, and that the logs extend these saved checkpoints. Owner only."""
+        return cast(t.CheckReport, await self._http.ask("/v1/checks", {"checkpoints": list(checkpoints)}))
+
     async def verifier_key(self) -> str:
         """Get the public key that verifies receipts and checkpoints."""
         verifier: t.Verifier = await self._http.get("/v1/verifier-key")

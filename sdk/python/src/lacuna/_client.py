@@ -112,6 +112,7 @@ class Client:
     audit = _iterator(AsyncClient.audit)
     checkpoint = _call(AsyncClient.checkpoint)
     consistency = _call(AsyncClient.consistency)
+    check = _call(AsyncClient.check)
     verifier_key = _call(AsyncClient.verifier_key)
     create_key = _call(AsyncClient.create_key)
     keys = _iterator(AsyncClient.keys)

@@ -71,6 +71,29 @@ class Change(TypedDict):
     time: str
 
 
+class Fault(TypedDict):
+    detail: str
+    id: NotRequired[str]
+    """Of a memory, link, erasure or API key."""
+    space: NotRequired[str]
+
+
+class CheckReport(TypedDict):
+    entries: int
+    faults: list[Fault]
+    """Empty if the store is sound."""
+    memories: int
+    """Those that are not erased."""
+    pending: int
+    """Erasures that are not done yet, which is no fault."""
+    spaces: int
+
+
+class CheckRequest(TypedDict):
+    checkpoints: NotRequired[list[str] | None]
+    """Saved checkpoints, which the logs must extend."""
+
+
 class Correction(TypedDict):
     id: str
     text: str
