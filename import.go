@@ -32,9 +32,15 @@ func (e *Engine) Import(ctx context.Context, records []api.Record) (out api.Impo
 		} else if err := e.needOwner(); err != nil {
 			return done{}, err
 		}
+		// After a restore, an erased id may have no seq.
+		erased, err := t.Erased(ids)
+		if err != nil {
+			return done{}, err
+		}
+		gone := setOf(erased)
 		for i := range records {
 			known, err := t.SeqOf(ids[i])
-			if err == nil && known == 0 {
+			if err == nil && known == 0 && !gone[ids[i]] {
 				if err = e.need(ctx, api.OpWrite, records[i].Space); err == nil {
 					err = t.importRecord(&records[i], records[i:])
 				}

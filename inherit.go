@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"io/fs"
+	"maps"
 	"math"
 	"os"
 	"path/filepath"
@@ -60,6 +61,9 @@ func (x *restoration) readReceipt(signed []byte) error {
 		entries = append(entries, signedEntry{Entry: entry})
 	}
 	x.proven = append(x.proven, entries)
+	for _, id := range r.Erased {
+		x.erased[id] = r.ID
+	}
 	was := x.originals[r.ID]
 	was.reason, was.reference, was.subjectDigests = r.Reason, valueOr(r.Reference, ""), r.SubjectDigests
 	for _, held := range r.Residual {
@@ -80,6 +84,8 @@ func (x *restoration) inherit(r store.Reader) (err error) {
 		return err
 	} else if x.copies, err = r.AllCopies(); err != nil {
 		return err
+	} else if err = r.EachErased(func(id, erasure string) { x.erased[id] = erasure }); err != nil {
+		return err
 	}
 	for before := "~"; ; {
 		rows, err := r.Erasures("", "", before, fetchSize)
@@ -99,7 +105,8 @@ func (x *restoration) inherit(r store.Reader) (err error) {
 	}
 }
 
-// bequeath puts on record every copy that the restore has learnt of. It appends to no log.
+// bequeath puts on record every copy that the restore has learnt of, and every
+// erased id, so that no import of an export brings one back. It appends to no log.
 func (x *restoration) bequeath(ctx context.Context, e *Engine) error {
 	var source string
 	if x.from.Keys != "" && resolve(x.from.Keys) != resolve(x.options.keys) {
@@ -118,6 +125,11 @@ func (x *restoration) bequeath(ctx context.Context, e *Engine) error {
 		}
 		if ours, known := copies[source]; isID(copyID, source) && (!known || ours.retired()) {
 			copies[source] = keyCopy{Folder: resolve(x.from.Keys), Begun: ours.Begun, Done: ours.Done, Until: math.MaxInt64}
+		}
+		for _, id := range slices.Sorted(maps.Keys(x.erased)) {
+			if err := t.MarkErased(id, x.erased[id]); err != nil {
+				return err
+			}
 		}
 		for _, c := range x.copies {
 			if err := t.SaveCopy(c); err != nil {

@@ -59,7 +59,7 @@ type Reerased struct {
 //
 // A restore that fails or is cut off can be run again.
 func Restore(ctx context.Context, dir string, from Backups, opts ...Option) (RestoreReport, error) {
-	x := &restoration{dir: dir, from: from, options: newOptions(dir, opts), originals: map[string]original{}}
+	x := &restoration{dir: dir, from: from, options: newOptions(dir, opts), originals: map[string]original{}, erased: map[string]string{}}
 	x.Reerased, x.Revoked = []Reerased{}, []string{}
 	if from == (Backups{}) {
 		return x.RestoreReport, api.Invalid.Errorf("give something to restore from: a snapshot, a key backup or receipts")
@@ -103,6 +103,7 @@ type restoration struct {
 
 	proven    [][]signedEntry // the erase entries of each receipt
 	originals map[string]original
+	erased    map[string]string // the erasure of each id that is known to be erased
 	copies    []store.Copy
 	keyCopies keyCopies
 }

@@ -218,6 +218,33 @@ func TestP4ReceiptsReplayErasuresThatNoBackupKnows(t *testing.T) {
 	}
 }
 
+func TestP4NoImportRevivesWhatCameAndWentAfterTheSnapshot(t *testing.T) {
+	s := newSite(t).start()
+	s.remember("old")
+	s.backup()
+	lost, doomed := s.remember("lost"), s.remember("doomed")
+	var export []api.Record
+	s.ok(s.Export(t.Context(), api.Export{Target: api.Target{Memories: []string{lost, doomed}}}, func(r api.Record) error {
+		export = append(export, r)
+		return nil
+	}))
+	s.saveReceipt(s.erase(doomed))
+	s.stop()
+
+	// The replaced database tells one site, through two restores, and the receipt tells the other.
+	n := newSite(t)
+	s.restore(lacuna.Backups{Data: s.path("snapshots")})
+	s.restore(lacuna.Backups{Data: s.path("snapshots")})
+	n.restore(lacuna.Backups{Data: s.path("snapshots"), Keys: s.path("vault"), Receipts: s.path("receipts")})
+	for _, restored := range []*site{s.start(), n.start()} {
+		if got := must(restored.Import(t.Context(), export)); !slices.Equal(got.Skipped, []string{doomed}) {
+			t.Errorf("the import gives %+v", got)
+		}
+		restored.want(lost, "lost", doomed, "not_found")
+		restored.sound()
+	}
+}
+
 func TestP7AnErasureFromMarksAloneClaimsNoReason(t *testing.T) {
 	h := newHistory(t)
 	h.copy("old/db", "store/db")
