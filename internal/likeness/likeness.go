@@ -4,6 +4,7 @@ package likeness
 
 import (
 	"hash/maphash"
+	"math/bits"
 	"slices"
 	"strings"
 	"unicode"
@@ -60,7 +61,7 @@ func (b *Builder) Add(text string) {
 	for _, part := range parts(text, hashes) {
 		b.parts[part] = true
 	}
-	for _, pair := range pairs(hashes) {
+	for _, pair := range pairs(hashes, func(uint64) bool { return true }) {
 		if len(b.owners[pair]) <= maxOwners {
 			b.owners[pair] = append(b.owners[pair], b.texts)
 		}
@@ -75,16 +76,43 @@ type Matcher struct {
 	distinctive []int32               // by text, how many distinctive pairs it has
 	names       map[string][][]string // by first word
 	wordless    []string              // names without a word in them
+	sieve       sieve                 // of the parts and the distinctive pairs
 }
+
+// A sieve has a bit set for each of some hashes. It fits a core's cache, and
+// so turns most others away faster than the maps can.
+type sieve []uint64
+
+func (s sieve) place(hash uint64) (word *uint64, bit uint64) {
+	at, _ := bits.Mul64(hash, uint64(len(s)))
+	return &s[at], 1 << (hash % 64)
+}
+
+func (s sieve) add(hash uint64) {
+	word, bit := s.place(hash)
+	*word |= bit
+}
+
+func (s sieve) mayHave(hash uint64) bool {
+	word, bit := s.place(hash)
+	return *word&bit != 0
+}
+
+func (m *Matcher) hasPart(hash uint64) bool { return m.sieve.mayHave(hash) && m.parts[hash] }
 
 // Matcher returns a matcher for the texts added so far and these names. It uses up b.
 func (b *Builder) Matcher(names []string) *Matcher {
 	m := &Matcher{Builder: *b, distinctive: make([]int32, b.texts), names: map[string][][]string{}}
+	m.sieve = make(sieve, (len(m.parts)+len(m.owners))/4+1)
+	for part := range m.parts {
+		m.sieve.add(part)
+	}
 	for pair, owners := range m.owners {
 		if len(owners) > maxOwners {
 			delete(m.owners, pair)
 			continue
 		}
+		m.sieve.add(pair)
 		for _, text := range owners {
 			m.distinctive[text]++
 		}
@@ -114,17 +142,17 @@ func (m *Matcher) Match(text string) Kind {
 	}
 
 	hashes := hashAll(words)
-	if slices.ContainsFunc(parts(text, hashes), func(part uint64) bool { return m.parts[part] }) {
+	if slices.ContainsFunc(parts(text, hashes), m.hasPart) {
 		return Repeats
 	}
 	// The shortest texts have too few pairs to be found by them inside another.
 	for i := shortWords; m.hasShort && i <= len(hashes); i++ {
-		if m.parts[hashRun(hashes[i-shortWords:i])] {
+		if m.hasPart(hashRun(hashes[i-shortWords:i])) {
 			return Repeats
 		}
 	}
 	shared := map[int32]int32{}
-	for _, pair := range pairs(hashes) {
+	for _, pair := range pairs(hashes, m.sieve.mayHave) {
 		for _, owner := range m.owners[pair] {
 			if shared[owner]++; shared[owner] >= minPairs && 2*shared[owner] >= m.distinctive[owner] {
 				return Repeats
@@ -150,7 +178,8 @@ func hashRun(words []uint64) (h uint64) {
 }
 
 // parts returns the hashes of the parts of a text that are distinctive by themselves.
-func parts(text string, words []uint64) (parts []uint64) {
+func parts(text string, words []uint64) []uint64 {
+	parts := make([]uint64, 0, len(words))
 	if len(words) >= shortWords {
 		parts = append(parts, hashRun(words))
 	}
@@ -180,11 +209,13 @@ func isCode(word string) bool {
 	return digits >= codeDigits || at && strings.Contains(host, ".")
 }
 
-// pairs returns the hashes of a text's distinct pairs of neighbouring words.
-func pairs(words []uint64) []uint64 {
-	var pairs []uint64
+// pairs returns the hashes of a text's distinct pairs of neighbouring words, of those to keep.
+func pairs(words []uint64, keep func(uint64) bool) []uint64 {
+	pairs := make([]uint64, 0, len(words))
 	for i := 2; i <= len(words); i++ {
-		pairs = append(pairs, hashRun(words[i-2:i]))
+		if pair := hashRun(words[i-2 : i]); keep(pair) {
+			pairs = append(pairs, pair)
+		}
 	}
 	slices.Sort(pairs)
 	return slices.Compact(pairs)
