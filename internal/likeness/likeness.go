@@ -147,7 +147,7 @@ func (m *Matcher) Match(text string) Kind {
 	}
 	// The shortest texts have too few pairs to be found by them inside another.
 	for i := shortWords; m.hasShort && i <= len(hashes); i++ {
-		if m.hasPart(hashRun(hashes[i-shortWords:i])) {
+		if m.hasPart(hashRun(hashes[i-shortWords : i])) {
 			return Repeats
 		}
 	}
