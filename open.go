@@ -121,6 +121,9 @@ func (c *core) start(ctx context.Context, _ options) error {
 	if s.Forgetting.Enabled {
 		c.logger.Warn("forgetting.enabled is on: a key with the forget grant can take memories out of sight")
 	}
+	if !s.Forgetting.Enabled && s.Forgetting.SweepEvery > 0 {
+		c.logger.Warn("forgetting.sweep_every is set, but no sweep runs while forgetting.enabled is off")
+	}
 	if s.Erasure.Enabled {
 		c.logger.Warn("erasure.enabled is on: a key with the erase grant can destroy memories for good")
 	}

@@ -158,9 +158,9 @@ func (e *Engine) findTargets(ctx context.Context, r store.Reader, p *plan, targe
 		if err := search.catchUp(ctx, scan{from: within(r), inTx: true}); err != nil {
 			return err
 		}
-		searched := search.searched()
-		if len(searched) == 0 {
-			return e.refusal(search.op, defaultSpace)
+		searched, err := search.searched(r)
+		if len(searched) == 0 || err != nil {
+			return firstOf(err, e.refusal(search.op, defaultSpace))
 		}
 		// For subjects the scope is what was searched, not where the ids happen to lie.
 		p.scope.Spaces = slices.Compact(slices.Sorted(slices.Values(searched)))

@@ -116,15 +116,24 @@ func (s *subjectSearch) match(m *memory) {
 }
 
 // searched returns what was searched, as names or grant patterns.
-func (s *subjectSearch) searched() []string {
-	patterns := s.patterns(s.op)
-	switch {
-	case s.scope != nil:
-		return s.scope
-	case s.authorizer != nil: // a pattern would claim the spaces that it ruled out
-		return slices.Collect(maps.Keys(s.heads))
+// A pattern must not claim a space that the authorizer rules out, or a reserved one with memories.
+func (s *subjectSearch) searched(r store.Reader) ([]string, error) {
+	if s.scope != nil {
+		return s.scope, nil
 	}
-	return slices.DeleteFunc(patterns, func(p string) bool { return s.reserved(s.op, p) })
+	names := slices.Collect(maps.Keys(s.heads))
+	if s.authorizer != nil {
+		return names, nil
+	}
+	patterns := slices.DeleteFunc(s.patterns(s.op), func(p string) bool { return s.reserved(s.op, p) })
+	for _, name := range []string{globalSpace, systemSpace} {
+		if s.reserved(s.op, name) && slices.ContainsFunc(patterns, func(p string) bool { return matches(p, name) }) {
+			if space, err := r.Space(name); err != nil || space.Memories > 0 {
+				return names, err
+			}
+		}
+	}
+	return patterns, nil
 }
 
 // living returns those of the ids that have not been erased meanwhile.

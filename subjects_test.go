@@ -94,3 +94,16 @@ func TestP7ThePlanListsUndeclaredCopies(t *testing.T) {
 	wantList(t, "similar", must(dpo.PlanErasure(f.ctx, bySubject("Ada Byron")))(t).Similar, want...)
 	wantList(t, "erased", dpo.erase(bySubject("Ada Byron")).Erased, source)
 }
+
+func TestP7APatternDoesNotClaimAReservedSpaceThatWasNotSearched(t *testing.T) {
+	t.Parallel()
+	f := newFixture(t, "")
+	dpo := f.as("dpo", may("*", api.OpErase))
+	f.about("a", "ann")
+	wantList(t, "searched while global is empty", dpo.erase(bySubject("ann")).Target.Spaces, "*")
+
+	kept := f.about("global", "bo")
+	f.about("b", "bo")
+	wantList(t, "searched once global has memories", dpo.erase(bySubject("bo")).Target.Spaces, "a", "b")
+	f.wantStatus(api.StatusActive, kept)
+}

@@ -61,8 +61,8 @@ func (m mcpFlags) connect(ctx context.Context, a *app) (*client.Client, error) {
 	grant := api.Grant{Spaces: []string{cmp.Or(m.space, "default")}, Ops: []api.Op{api.OpRead, api.OpWrite}}
 	for _, name := range m.allow {
 		op := api.Op(strings.TrimSpace(name))
-		if !slices.Contains([]api.Op{api.OpRead, api.OpWrite, api.OpForget, api.OpErase}, op) {
-			return nil, wrongCallf("--allow takes forget and erase; no tool needs %q", name)
+		if !slices.Contains([]api.Op{api.OpRead, api.OpWrite, api.OpForget, api.OpErase, api.OpCurate, api.OpShare, api.OpAudit}, op) {
+			return nil, wrongCallf("--allow takes ops, such as forget and erase; %q is none", name)
 		}
 		grant.Ops = append(grant.Ops, op)
 	}

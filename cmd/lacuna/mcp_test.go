@@ -109,7 +109,7 @@ func TestWrongCallsOfMCP(t *testing.T) {
 	t.Parallel()
 	u := newUser(t)
 	for args, want := range map[string]string{
-		"--as owner": "reserved", "--space *": "--space", "--allow curate": "--allow",
+		"--as owner": "reserved", "--space *": "--space", "--allow delete": "--allow",
 		"--url http://127.0.0.1:1 --allow erase": "on a server",
 	} {
 		if out, err := u.try(append([]string{"mcp"}, strings.Fields(args)...)...); out != "" || !strings.Contains(fmt.Sprint(err), want) {
