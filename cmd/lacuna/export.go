@@ -75,6 +75,9 @@ erasure names it.`,
 			if err != nil {
 				return a.explainSubjects(ctx, c, x.Subjects, err)
 			}
+			if health, err := c.Health(ctx); err == nil && health.Damaged > 0 && x.Subjects != nil {
+				a.notef("damage keeps %s from being searched, so the export may lack some; run lacuna check", memories(health.Damaged))
+			}
 			if file != nil && a.json {
 				a.out.json(map[string]int{"exported": n})
 			} else if !a.json {

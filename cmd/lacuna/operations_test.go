@@ -51,6 +51,7 @@ func TestOperationsGuide(t *testing.T) {
 	keyring := []byte(u.read("store/keys/keyring"))
 	u.write("store/keys/keyring", string(keyring[:64]))
 	refuses(`default: mem_\w+: its key is damaged`, "check")
+	wantAll(t, u.shell("lacuna export --subject ben"), `damage keeps 5 memories from being searched`)
 	next(`6 keys added`, `The store is sound`)
 	adaIsGone()
 

@@ -139,7 +139,7 @@ func TestManyCommandsShareAFolderWhileAServerComesAndGoes(t *testing.T) {
 
 func TestRecallOnAFolderWaitsForVectors(t *testing.T) {
 	t.Parallel()
-	if _, err := embed.Open(t.Context(), embed.Config{Name: embed.Default}); err != nil {
+	if _, err := embed.Open(t.Context(), embed.Config{Download: os.Getenv("CI") != ""}); err != nil {
 		testenv.Missing(t, "the built-in model is not cached: %v", err)
 	}
 	u := reader(t)

@@ -103,7 +103,14 @@ func (v *visit) offerExport() error {
 		}
 		return v.restart()
 	}
-	return v.show("export", "request", "Export", v)
+	health, err := v.e.Health(v.ctx)
+	if err != nil {
+		return err
+	}
+	return v.show("export", "request", "Export", struct {
+		*visit
+		Damaged int
+	}{v, health.Damaged})
 }
 
 // restart begins a request anew. The browser keeps nothing of one over a reload.

@@ -111,7 +111,7 @@ func TestRequestFromStartToFinish(t *testing.T) {
 
 	b.click("Open the certificate")
 	call(b, emulation.SetEmulatedMedia, emulation.SetEmulatedMediaParams{Media: "print"})
-	b.sees("body", "Certificate of erasure", "Maya, maya (confirmed with the salt)", "T-1042", "where the key privacy-desk may erase",
+	b.sees("body", "Certificate of erasure", "Maya, maya (confirmed with the salt)", "T-1042", "in handbook, support,",
 		"See also what remains", "1 promoted copy was not erased", s.engine.VerifierKey(), "!Sign out", "!wheelchair")
 	call(b, emulation.SetEmulatedMedia, emulation.SetEmulatedMediaParams{})
 	b.click("Back to the erasure")

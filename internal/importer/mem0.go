@@ -25,7 +25,7 @@ func (r *reader) readMem0(o object) {
 		Metadata   jsontext.Value            `json:"metadata"`
 		CreatedAt  jsontext.Value            `json:"created_at"`
 		Expiration string                    `json:"expiration_date"`
-		Rest       map[string]jsontext.Value `json:",embed"`
+		Rest       map[string]jsontext.Value `json:",embed"` //nolint:staticcheck // it knows this option only by its former name
 	}
 	if !r.unmarshal(o, &m) {
 		return

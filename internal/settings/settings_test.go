@@ -43,6 +43,7 @@ func TestEverySettingIsRead(t *testing.T) {
 forgetting: {enabled: &on true, sweep_every: 24h}
 erasure: {enabled: *on, tombstones: False, max_cascade_depth: 3, max_cascade_nodes: 0}
 keyring: {mirror: ../mirror}
+cluster: {database: "postgres://db/a", keyring_database: "postgres://db/b", root_key: "vault://transit/k", rotate_every: 1h, grace: 2h, lease: 5s}
 peers:
   eu: {url: "https://eu.example.com", key_env: EU_KEY, space: inbox}
 embedder: {name: small, url: "http://127.0.0.1:9/v1", key_env: EMBED_KEY}
@@ -57,6 +58,8 @@ server: {max_in_flight: 8, rate_limit: 2.5, rate_burst: 5}
 	want.Erasure.Enabled, want.Erasure.MaxCascadeDepth = true, 3
 	want.Keyring.Mirror = filepath.Join(got.File, "..", "..", "..", "mirror")
 	want.Embedder.Name, want.Embedder.URL, want.Embedder.KeyEnv = "small", "http://127.0.0.1:9/v1", "EMBED_KEY"
+	want.Cluster.Database, want.Cluster.KeyringDatabase, want.Cluster.RootKey = "postgres://db/a", "postgres://db/b", "vault://transit/k"
+	want.Cluster.RotateEvery, want.Cluster.Grace, want.Cluster.Lease = time.Hour, 2*time.Hour, 5*time.Second
 	want.Index.MemoryMiB = 64
 	want.Server.MaxInFlight, want.Server.RateLimit, want.Server.RateBurst = 8, 2.5, 5
 	if !reflect.DeepEqual(got, want) {
