@@ -38,6 +38,8 @@ func OpenSQLite(path string) (*DB, error) {
 	dsn := url.URL{Scheme: "file", Path: "/" + strings.TrimPrefix(filepath.ToSlash(path), "/"), RawQuery: url.Values{"_pragma": {
 		"busy_timeout(5000)", "journal_mode(WAL)", "synchronous(FULL)", "fullfsync(ON)",
 		"secure_delete(ON)", "temp_store(MEMORY)", "cache_size(-8192)",
+		// By default nearly every batch pays for a checkpoint. A longer log would hold up writers when an erasure scrubs it.
+		"wal_autocheckpoint(4000)",
 	}}.Encode()}
 	_, _ = sqlite.Fdatasync(true) // as durable as fsync and cheaper, where the system has it
 	db, err := sql.Open("sqlite", dsn.String())
