@@ -13,7 +13,7 @@ data:
     forgetting: {enabled: true}
     erasure: {enabled: true}
     cluster: {root_key: "vault://transit/lacuna"}
-    index: {memory_mib: 2048}
+    index: {memory_mib: 1024} # a quarter of the limit
 ---
 apiVersion: apps/v1
 kind: Deployment
@@ -36,6 +36,7 @@ spec:
           ports:
             - {name: http, containerPort: 7717}
           env:
+            - {name: GOMEMLIMIT, value: 2GiB} # half of the limit, which Go does not see
             - {name: CONF_OVERRIDE_DIR, value: /settings}
             - {name: LACUNA_DATABASE_FILE, value: /secrets/database}
             - {name: LACUNA_KEYRING_DATABASE_FILE, value: /secrets/keyring-database}
