@@ -1,6 +1,6 @@
 // Package lacuna is a memory store for AI agents that can really forget.
 //
-// Each memory is sealed under a key of its own. [Engine.Erase] destroys that
+// Every memory has its own encryption key. [Engine.Erase] destroys that
 // key, and those of the memories derived from it, which puts them out of reach
 // of every old copy of the data. [Engine.Receipt] then gives a signed receipt
 // that package receipt verifies offline.

@@ -71,7 +71,7 @@ func (r *modelRun) stepErase(t *rapid.T) {
 	}
 	doomed, spared, depth := r.cascade(targets, cascadeOf(q))
 	caller, elsewhere := r.fixture, func(m *modelMemory) bool { return m.space != targets[0].space }
-	var refusals []api.Code // in the contract's order
+	var refusals []api.Code // in the order of docs/api.md
 	if !slices.ContainsFunc(targets, elsewhere) && chance(t, "may erase only there", 4) {
 		if caller = r.as("dpo", may(targets[0].space, api.OpErase)); slices.ContainsFunc(doomed, elsewhere) {
 			refusals = append(refusals, api.Forbidden)

@@ -9,7 +9,7 @@ import (
 	"github.com/lacuna/lacuna/api"
 )
 
-// model is the contract written as plainly as it can be, with no care for
+// model is the API's rules written as plainly as it can be, with no care for
 // speed, and with none of the engine's code.
 type model struct {
 	memories []*modelMemory // in order of writing, erased ones too

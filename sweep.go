@@ -22,9 +22,9 @@ const (
 
 // Sweep forgets the memories of a space whose importance, halved for each
 // half-life since their last update, is under the threshold, and returns their
-// ids. It spares one that is pinned, attested, of importance 0.8 or more,
-// younger than the minimum age, a correction, the source of a memory that is
-// not forgotten, or the target of a link. [Engine.Unforget] undoes it.
+// ids. Pins, attestations, an importance of at least 0.8 and an age under the
+// minimum protect a memory. Corrections and link targets stay too, as do the
+// sources of any unforgotten memory. [Engine.Unforget] undoes it.
 func (e *Engine) Sweep(ctx context.Context, q api.Sweep) (ids []string, err error) {
 	if err := e.Enabled(api.OpForget); err != nil {
 		return nil, err

@@ -13,7 +13,7 @@ const (
 // Target is Memories, Subjects, both, or WholeSpace alone.
 type Target struct {
 	Memories   []string `json:"memories,omitzero"`
-	Subjects   []string `json:"subjects,omitzero" doc:"Every memory of which any version names one of them."`
+	Subjects   []string `json:"subjects,omitzero" doc:"Takes each memory that lists one of them, in any version."`
 	Spaces     []string `json:"spaces,omitzero" doc:"Where to look for subjects; by default wherever the caller may."`
 	Exact      bool     `json:"exact,omitzero" doc:"Leave out spellings of a subject that differ in letter case."`
 	WholeSpace string   `json:"whole_space,omitzero"`
@@ -43,7 +43,7 @@ type Erasure struct {
 	ID             string     `json:"id"`
 	State          Progress   `json:"state" enum:"pending,done"`
 	Stages         Stages     `json:"stages"`
-	ErasedFromDisk bool       `json:"erased_from_disk" doc:"Unreadable from lacuna's present files. Says nothing of a volume snapshot that took the keyring."`
+	ErasedFromDisk bool       `json:"erased_from_disk" doc:"The files that lacuna now uses cannot give the content. An older snapshot with the keyring may."`
 	Actor          string     `json:"actor"`
 	Reason         string     `json:"reason"`
 	Reference      *string    `json:"reference"`

@@ -24,7 +24,7 @@ type Draft struct {
 	Kind        string          `json:"kind,omitzero" doc:"A free label, note by default."`
 	Speaker     string          `json:"speaker,omitzero"`
 	Thread      string          `json:"thread,omitzero"`
-	Subjects    []string        `json:"subjects,omitzero" doc:"The people it is about, for export and erasure."`
+	Subjects    []string        `json:"subjects,omitzero" doc:"Whom it is about. Export and erasure by subject go by these."`
 	Tags        []string        `json:"tags,omitzero"`
 	Source      string          `json:"source,omitzero"`
 	Metadata    json.RawMessage `json:"metadata,omitzero"`

@@ -63,7 +63,7 @@ func (m memoryLine) doc(pos int) Doc {
 	return Doc{Pos: uint32(pos), Text: m.Text, Speaker: m.Speaker, Thread: m.Thread, OccurredAt: m.OccurredAt.UnixMicro()}
 }
 
-// recall is the share of a question's evidence among the hits.
+// recall says what part of the messages that answer q the hits contain.
 func (c conversation) recall(q questionLine, hits []Hit) (share float64) {
 	for _, ref := range q.Evidence {
 		for _, h := range hits {

@@ -90,8 +90,8 @@ type Merged struct {
 	Destroyed int // keys that were live
 }
 
-// Merge gives r all that from knows: by key id, a mark beats a key, and a key
-// beats damage. Keys that from has not handed out yet stay behind, so a copy
+// Merge gives r all that from knows: for each key id, the greater [State]
+// wins. Keys that from has not handed out yet stay behind, so a copy
 // holds no key of a memory that is written later.
 func (r *Ring) Merge(from *Ring) (m Merged, err error) {
 	known := from.inUse()

@@ -131,7 +131,7 @@ func load(in io.Reader) (*Ring, error) {
 	}
 }
 
-// admit notes what a slot holds. A mark beats a key, and a key beats damage.
+// admit notes what a slot holds. Of two slots with one id, the greater [State] wins.
 func (r *Ring) admit(k Key, at int64) {
 	if k.State == Absent {
 		r.damaged[at] = k

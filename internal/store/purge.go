@@ -1,7 +1,7 @@
 package store
 
 // This file holds every statement that removes a row or overwrites sealed
-// content. A test reads the source to keep it so.
+// content. source_test.go fails on one that stands elsewhere.
 
 // Purge removes all that is stored of these memories, and leaves the marker
 // that keeps their ids from ever being used again. Ties to promoted copies stay,

@@ -49,7 +49,7 @@ type output struct {
 	unknown bool // there was no reply, so it may take effect at any later time, or never
 }
 
-// familyModel is the contract, as if requests came one at a time.
+// familyModel is the API's rules, as if requests came one at a time.
 var familyModel = porcupine.Model{
 	Init: func() any { return family{{version: 1}, {version: 1}, {version: 1}} },
 	Step: func(state, in, out any) (bool, any) {
@@ -61,7 +61,7 @@ var familyModel = porcupine.Model{
 }
 
 // apply does an operation and returns its reply. It takes from got only what
-// the contract leaves to the server.
+// the API leaves to the server.
 func (f *family) apply(in input, got output) output {
 	m := &f[in.member]
 	if m.erasure != "" {

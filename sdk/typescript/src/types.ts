@@ -63,7 +63,7 @@ export interface DraftFields {
   source?: string | null;
   space?: string | null;
   speaker?: string | null;
-  /** The people it is about, for export and erasure. */
+  /** Whom it is about. Export and erasure by subject go by these. */
   subjects?: Array<string> | null;
   tags?: Array<string> | null;
   thread?: string | null;
@@ -117,7 +117,7 @@ export interface Erasure {
   count: number;
   created_at: string;
   erased: Array<string>;
-  /** Unreadable from lacuna's present files. Says nothing of a volume snapshot that took the keyring. */
+  /** The files that lacuna now uses cannot give the content. An older snapshot with the keyring may. */
   erased_from_disk: boolean;
   id: string;
   /** Named and not followed. */
@@ -147,7 +147,7 @@ export interface Export {
   memories?: Array<string> | null;
   /** Where to look for subjects; by default wherever the caller may. */
   spaces?: Array<string> | null;
-  /** Every memory of which any version names one of them. */
+  /** Takes each memory that lists one of them, in any version. */
   subjects?: Array<string> | null;
   whole_space?: string | null;
 }

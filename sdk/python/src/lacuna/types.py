@@ -29,7 +29,7 @@ class DraftFields(TypedDict):
     space: NotRequired[str | None]
     speaker: NotRequired[str | None]
     subjects: NotRequired[list[str] | None]
-    """The people it is about, for export and erasure."""
+    """Whom it is about. Export and erasure by subject go by these."""
     tags: NotRequired[list[str] | None]
     thread: NotRequired[str | None]
     ttl_seconds: NotRequired[int | None]
@@ -161,7 +161,7 @@ class Erasure(TypedDict):
     created_at: str
     erased: list[str]
     erased_from_disk: bool
-    """Unreadable from lacuna's present files. Says nothing of a volume snapshot that took the keyring."""
+    """The files that lacuna now uses cannot give the content. An older snapshot with the keyring may."""
     id: str
     promoted_copies: list[str]
     """Named and not followed."""
@@ -191,7 +191,7 @@ class Export(TypedDict):
     spaces: NotRequired[list[str] | None]
     """Where to look for subjects; by default wherever the caller may."""
     subjects: NotRequired[list[str] | None]
-    """Every memory of which any version names one of them."""
+    """Takes each memory that lists one of them, in any version."""
     whole_space: NotRequired[str | None]
 
 
