@@ -89,12 +89,12 @@ func keyHolders(r store.Reader, doomed []*store.Memory) (map[string]int64, error
 
 // keyResidual names the copies that an erasure's destruction has not reached yet.
 func (c *core) keyResidual(r store.Reader, erasure string, holders map[string]int64) (residual []api.Residual, err error) {
-	until := "the next backup to it"
-	if c.node != nil {
-		until = "it is removed and retired"
-	}
 	copies, err := loadKeyCopies(r)
 	for _, label := range slices.Sorted(maps.Keys(copies)) {
+		until := "the next backup to it"
+		if c.node != nil || copies[label].Folder == cutMigration {
+			until = "it is removed and retired"
+		}
 		c := copies[label]
 		if begun, held := holders[label]; held && c.Done <= begun || slices.Contains(c.Missed, erasure) {
 			residual = append(residual, api.Residual{Where: heldByKeyBackup, Detail: fmt.Sprintf(

@@ -8,6 +8,8 @@ import (
 	"path/filepath"
 	"strings"
 
+	"github.com/oklog/ulid/v2"
+
 	"github.com/lacuna/lacuna/api"
 	"github.com/lacuna/lacuna/internal/disk"
 	"github.com/lacuna/lacuna/internal/keyring"
@@ -65,11 +67,15 @@ func (c *core) migrate(ctx context.Context, o options) error {
 	} else if signing, err := to.keys.SigningKey(ctx); err != nil || signing != c.ringFile.SigningKey() {
 		return firstOf(err, errors.New("the keyring database is another store's; give an empty one"))
 	}
+	label, err := c.noteDestination(ctx, to)
+	if err != nil {
+		return err
+	}
 	err = c.db.View(ctx, func(from store.Reader) error {
 		if err := c.moveKeys(ctx, from, to); err != nil {
 			return fmt.Errorf("copying the keys: %w", err)
 		}
-		return to.data.Write(ctx, true, func(tx store.Tx) error { return c.moveRows(from, tx) })
+		return to.data.Write(ctx, true, func(tx store.Tx) error { return c.moveRows(from, tx, label) })
 	})
 	if err != nil {
 		return err
@@ -86,6 +92,28 @@ func (c *core) prepareMove(ctx context.Context) error {
 	}
 	return c.commit(ctx, owner.Name, alone, func(t *txn) error {
 		return t.log(systemSpace, api.Entry{Action: "migrate", Details: map[string]string{"to": "postgres"}})
+	})
+}
+
+// cutMigration stands for the folder of a key copy that is a keyring database.
+const cutMigration = "the keyring database of a migration that was cut off"
+
+// noteDestination puts the keyring database on record as a copy, since the folder
+// serves again if the migration is cut off. Each try at one database gets the same label.
+func (c *core) noteDestination(ctx context.Context, to *node) (label string, err error) {
+	var root *store.Root
+	err = to.keyring.Read(ctx, func(r store.Reader) error {
+		root, err = r.Keys().NewestRoot()
+		return err
+	})
+	if root == nil {
+		return "", firstOf(err, store.ErrDamaged)
+	}
+	label = copyID + ulid.ULID(hash([]byte(root.Wrapped))).String()
+	return label, c.editKeyCopies(ctx, owner.Name, func(t *txn, copies keyCopies) error {
+		until, err := t.latest()
+		copies[label] = keyCopy{Folder: cutMigration, Begun: copies[label].Begun + 1, Done: copies[label].Done, Until: until}
+		return err
 	})
 }
 
@@ -145,7 +173,7 @@ func (c *core) moveKeys(ctx context.Context, from store.Reader, to *node) error 
 	return err
 }
 
-func (c *core) moveRows(from store.Reader, to store.Tx) error {
+func (c *core) moveRows(from store.Reader, to store.Tx, destination string) error {
 	if err := to.CopyFrom(from); err != nil {
 		return fmt.Errorf("copying the rows: %w", err)
 	}
@@ -153,6 +181,7 @@ func (c *core) moveRows(from store.Reader, to store.Tx) error {
 	if err != nil {
 		return err
 	}
+	delete(copies, destination) // it is the keyring from now on, and the first node destroys there what was erased between tries
 	folder, err := filepath.Abs(c.ringFile.Dir())
 	if err != nil {
 		return err

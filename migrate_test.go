@@ -45,6 +45,10 @@ func TestP8ClusterMigrationKeepsEverything(t *testing.T) {
 	c.wantRefusal(t, t.TempDir(), "finish `lacuna migrate`")
 	old.restart()
 	between := old.erase(byID(late))
+	if held := between.Residual; len(held) != 1 || held[0].Where != "key_backup" || !strings.Contains(held[0].Detail, "keyring database") {
+		t.Errorf("residual of a memory whose key the first try copied: %+v", held)
+	}
+	wantList(t, "residual of a memory written since", old.erase(byID(old.note("since"))).Residual)
 	old.do(old.Close())
 	old.do(migrate(c))
 
@@ -55,6 +59,7 @@ func TestP8ClusterMigrationKeepsEverything(t *testing.T) {
 		t.Error("the memories differ")
 	}
 	f.receipt(between.ID)
+	wantList(t, "residual of the erasure between the tries", each(must(f.Erasure(f.ctx, between.ID))(t).Residual, func(r api.Residual) string { return r.Where }), "database")
 	must(f.Authenticate(f.ctx, key.Secret))(t)
 	f.refused(api.Unauthenticated, errOf(f.Authenticate(f.ctx, revoked.Secret)))
 	wantList(t, "a retry", []string{f.keyed("once").remember(api.Draft{Space: "other", Text: "once"})}, f.list(api.Timeline{Space: "other"})...)
