@@ -136,6 +136,12 @@ func TestP4ClusterPutsRightWhatAnOldCopyBringsBack(t *testing.T) {
 		return pgtest.Column[int](t, c.keyring, `SELECT beats FROM pulse`)[0] > pgtest.Column[int](t, server.URL("old_keyring"), `SELECT beats FROM pulse`)[0]
 	})
 	f.wantStatus(api.StatusActive, f.note("spares"))
+
+	// It also destroys again what that keyring brings back, or every rotation would carry those keys along.
+	f.eventually("the keys to be destroyed again", func() bool { return errOf(f.Receipt(f.ctx, x.ID)) == nil })
+	if x = must(f.Erasure(f.ctx, x.ID))(t); x.ErasedFromDisk {
+		t.Errorf("with no rotation since: %+v", x)
+	}
 }
 
 // The store is migrated, so that the test knows its keys, and then worked on.

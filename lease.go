@@ -31,7 +31,7 @@ type node struct {
 
 	live     atomic.Pointer[[]store.Node] // as of the last renewal, oldest first
 	beats    int64                        // the keyring's count, as this node last left it
-	restored bool                         // the data went back in time, and is not reconciled yet
+	restored bool                         // a database went back in time, and is not reconciled yet
 }
 
 // renewalsPerLease is how often a node renews in the time that one lease lasts.

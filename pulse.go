@@ -9,7 +9,8 @@ import (
 
 // PostgreSQL is restored by its own tools, which tell lacuna nothing. So nodes
 // keep raising a count in the data, and after it the copy in the keyring. A
-// count below its copy shows that the data has gone back in time.
+// count below its copy shows that the data has gone back in time. A copy
+// below what a node left there shows the same of the keyring.
 
 // beat raises the count, unless the data has gone back. A new epoch mends that.
 func (n *node) beat(ctx context.Context) (older bool, err error) {
@@ -21,7 +22,7 @@ func (n *node) beat(ctx context.Context) (older bool, err error) {
 	if err != nil {
 		return false, err
 	}
-	n.beats = seen
+	n.restored, n.beats = n.restored || seen < n.beats, seen
 	err = n.data.Aside(ctx, func(tx store.Tx) (err error) {
 		if beats, err = tx.Pulse(); err != nil || beats < seen {
 			return err
@@ -31,8 +32,12 @@ func (n *node) beat(ctx context.Context) (older bool, err error) {
 	if err != nil || beats < seen {
 		return err == nil, err
 	}
+	if err := n.keyring.Aside(ctx, func(tx store.Tx) error { return tx.RaisePulse(beats + 1) }); err != nil {
+		n.keys.Doubt()
+		return false, err
+	}
 	n.beats = beats + 1
-	return false, n.keyring.Aside(ctx, func(tx store.Tx) error { return tx.RaisePulse(n.beats) })
+	return false, nil
 }
 
 func (n *node) seenBeats(ctx context.Context) (seen int64, err error) {
@@ -70,8 +75,10 @@ func (c *core) watchPulse(ctx context.Context) error {
 		err = c.startEpoch(ctx, "older data")
 	}
 	if err == nil && c.node.restored {
-		err = c.recover(ctx, &recovery{newEpoch: true})
-		c.node.restored = err != nil
+		c.node.restored = false // recovering beats too, and may find another restore
+		if err = c.recover(ctx, &recovery{newEpoch: true}); err != nil {
+			c.node.restored = true
+		}
 	}
 	return err
 }
