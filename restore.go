@@ -91,6 +91,9 @@ func Restore(ctx context.Context, dir string, from Backups, opts ...Option) (Res
 // stagedFolder holds the snapshot until it is fit to be the database.
 const stagedFolder = "db.partial"
 
+// keptPrefix and the time name the folder of a database that was replaced.
+const keptPrefix = "db.replaced-"
+
 type restoration struct {
 	RestoreReport
 	dir     string
@@ -99,7 +102,7 @@ type restoration struct {
 
 	keys        *keyring.Ring // the copy to merge from, or else the store's own
 	verifierKey string
-	present     bool // there is a database, and it names this store
+	present     string // the folder of the database that the store has had, if that names this store
 
 	proven    [][]signedEntry // the erase entries of each receipt
 	originals map[string]original
@@ -193,10 +196,29 @@ func (x *restoration) identifyStore(ctx context.Context) error {
 		return fmt.Errorf("there is no database in %s; name a snapshot with --from", x.dir)
 	case key != "" && key != x.verifierKey:
 		return fmt.Errorf("%s holds another store than the keyring in %s is of; restore into a folder of its own", x.dir, x.keys.Dir())
+	case key != "":
+		x.present = "db"
 	default:
-		x.present = key != ""
+		x.present = x.lastKept(ctx)
 	}
 	return nil
+}
+
+// lastKept returns the folder of the database that was replaced last, or "". After
+// a restore that was cut off in [restoration.swap], it alone knows of the latest copies.
+func (x *restoration) lastKept(ctx context.Context) string {
+	files, _ := os.ReadDir(x.dir) // the lock has just been taken there
+	for _, file := range slices.Backward(files) {
+		if strings.HasPrefix(file.Name(), keptPrefix) {
+			e := x.newCore(file.Name())
+			key, _ := e.openDatabase(ctx) // one that does not open has nothing to tell
+			if e.Close() == nil && key == x.verifierKey {
+				return file.Name()
+			}
+			break
+		}
+	}
+	return ""
 }
 
 func (x *restoration) mergeKeys(context.Context) error {
@@ -234,7 +256,7 @@ func (x *restoration) with(ctx context.Context, folder string, fn func(*Engine) 
 // recoverPresent lets the database that is there tell the keyring all that it
 // knows. It may be the only one that knows of the latest erasures.
 func (x *restoration) recoverPresent(ctx context.Context) error {
-	if !x.present {
+	if x.present == "" {
 		return nil
 	} else if x.Snapshot == "" {
 		return x.with(ctx, "db", func(e *Engine) error { return x.conclude(ctx, e) })
@@ -246,7 +268,7 @@ func (x *restoration) recoverPresent(ctx context.Context) error {
 		}
 		return err
 	}
-	return bear(x.with(ctx, "db", func(e *Engine) error {
+	return bear(x.with(ctx, x.present, func(e *Engine) error {
 		err := bear(e.destroyAgain(ctx))
 		if _, damaged := e.warnings.Load(topicPastErasures); damaged {
 			x.KeptDamaged = true
@@ -303,7 +325,7 @@ func (x *restoration) swap(context.Context) error {
 	db := filepath.Join(x.dir, "db")
 	if _, err := os.Lstat(db); err == nil {
 		stamp := strings.TrimSuffix(strings.TrimPrefix(time.Now().UTC().Format(snapshotName), "lacuna-"), ".db")
-		x.Kept = db + ".replaced-" + stamp
+		x.Kept = filepath.Join(x.dir, keptPrefix+stamp)
 		if err := disk.Rename(db, x.Kept); err != nil {
 			return err
 		}

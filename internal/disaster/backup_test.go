@@ -245,6 +245,19 @@ func TestP4NoImportRevivesWhatCameAndWentAfterTheSnapshot(t *testing.T) {
 	}
 }
 
+func TestP7ARestoreCutOffBetweenItsMovesForgetsNoCopy(t *testing.T) {
+	s := newSite(t).start()
+	id := s.remember("exported after the snapshot")
+	s.backup()
+	s.ok(s.Export(t.Context(), api.Export{Target: api.Target{Memories: []string{id}}}, func(api.Record) error { return nil }))
+	s.stop()
+	s.ok(os.Rename(s.path("store/db"), s.path("store/db.replaced-20260101T000000.000000Z")))
+	s.restore(lacuna.Backups{Data: s.path("snapshots")})
+	if held := s.start().erase(id).Residual; !slices.ContainsFunc(held, func(r api.Residual) bool { return r.Where == "export" }) {
+		t.Errorf("the erasure names only %+v", held)
+	}
+}
+
 func TestP7AnErasureFromMarksAloneClaimsNoReason(t *testing.T) {
 	h := newHistory(t)
 	h.copy("old/db", "store/db")
