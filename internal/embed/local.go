@@ -158,7 +158,8 @@ func (l *local) encode(ctx context.Context, dst [][]float32, group [][]int32) er
 	case <-ctx.Done():
 		return ctx.Err()
 	}
-	vectors, err := l.model.Encode(ctx, group)
+	alone := len(group) == 1 && len(l.slots) == 1 // as a query is on an idle server
+	vectors, err := l.model.Encode(ctx, group, alone && l.workers > 1)
 	for i, v := range vectors {
 		if !normalize(v) {
 			return fmt.Errorf("the model gave a vector that is not finite, so %s is damaged", l.weights.Name())

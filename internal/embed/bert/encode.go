@@ -25,14 +25,17 @@ func resize(x *[]float32, n int) []float32 {
 }
 
 // Encode returns a vector, not of unit length, for each result of Tokens. The
-// texts share one pass over the weights, on the calling goroutine, and do not
-// affect each other by a single bit.
-func (m *Model) Encode(ctx context.Context, texts [][]int32) ([][]float32, error) {
+// texts share one pass over the weights, and do not affect each other by a
+// single bit. It takes one core, or two if it is told that one is spare.
+func (m *Model) Encode(ctx context.Context, texts [][]int32, spareCore bool) ([][]float32, error) {
 	if err := m.load(); err != nil {
 		return nil, fmt.Errorf("reading %s: %w", WeightsFile, err)
 	}
 	s := m.scratch.Get().(*scratch)
 	defer m.scratch.Put(s)
+	if spareCore {
+		defer s.dense.Share()()
+	}
 
 	rows := 0
 	for _, tokens := range texts {

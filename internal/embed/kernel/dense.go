@@ -1,6 +1,10 @@
 package kernel
 
-import "slices"
+import (
+	"runtime"
+	"slices"
+	"sync/atomic"
+)
 
 // quantum is the Euclidean length of a quantised row. Each element then fits
 // in 16 bits and, by the Cauchy-Schwarz inequality, each partial sum of a dot
@@ -51,6 +55,8 @@ type Scratch struct {
 	rows  []int16
 	scale []float32
 	tile  tile
+
+	partner *partner
 }
 
 // A tile is the product of a few rows with one panel. Assembly reads its
@@ -80,21 +86,45 @@ func (d *Dense) Apply(dst, src []float32, s *Scratch) {
 	}
 	clear(s.rows[rows*d.in:])
 
-	tiles := (padded + d.set.tileRows - 1) / d.set.tileRows
-	size := Width * d.in
-	t := &s.tile
-	t.in, t.out, t.step = d.in, d.out, (4*Width+tiles-1)/tiles
-	for first := 0; first < d.out; first += Width {
-		t.panel = d.weights[first*d.in:][:size]
-		t.scale, t.bias = (*[Width]float32)(d.scale[first:]), (*[Width]float32)(d.bias[first:])
-		next := d.weights[min(first+Width, d.out-Width)*d.in:]
+	p := &product{Dense: d, dst: dst, rows: s.rows, rowScale: s.scale}
+	p.unclaimed.Store(int32(d.out / Width))
+	p.unfinished.Store(int32(d.out / Width))
+	if s.partner != nil {
+		s.partner.offer.Store(p)
+	}
+	p.work(&s.tile, 0, Width)
+	for p.unfinished.Load() > 0 {
+		runtime.Gosched()
+	}
+}
+
+// A product is one call of Apply. Two goroutines can share it, one from each end of the panels.
+type product struct {
+	*Dense
+	dst      []float32
+	rows     []int16
+	rowScale []float32
+
+	unclaimed, unfinished atomic.Int32 // panels
+}
+
+// work multiplies by the panel at first, and by each a stride further, while any is unclaimed.
+func (p *product) work(t *tile, first, stride int) {
+	padded, size := len(p.rowScale), Width*p.in
+	tiles := (padded + p.set.tileRows - 1) / p.set.tileRows
+	t.in, t.out, t.step = p.in, p.out, (4*Width+tiles-1)/tiles
+	for ; p.unclaimed.Add(-1) >= 0; first += stride {
+		t.panel = p.weights[first*p.in:][:size]
+		t.scale, t.bias = (*[Width]float32)(p.scale[first:]), (*[Width]float32)(p.bias[first:])
+		next := p.weights[min(max(first+stride, 0), p.out-Width)*p.in:]
 		for i := range tiles {
-			r := i * d.set.tileRows
-			t.rows = min(d.set.tileRows, padded-r)
-			t.dst = dst[r*d.out : (r+t.rows)*d.out][first:]
-			t.src, t.srcScale = s.rows[r*d.in:], s.scale[r:]
+			r := i * p.set.tileRows
+			t.rows = min(p.set.tileRows, padded-r)
+			t.dst = p.dst[r*p.out : (r+t.rows)*p.out][first:]
+			t.src, t.srcScale = p.rows[r*p.in:], p.rowScale[r:]
 			t.ahead = &next[i*size/tiles]
-			d.set.multiply(t)
+			p.set.multiply(t)
 		}
+		p.unfinished.Add(-1)
 	}
 }
