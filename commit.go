@@ -90,6 +90,10 @@ func (c *core) commitGroup(ctx context.Context, group []*job) {
 		}
 	}()
 
+	if c.db.OneWriter() {
+		c.lastRead.writes.Add(1)
+		defer c.lastRead.writes.Add(1)
+	}
 	var committing *txn
 	failed := c.db.Write(ctx, group[0].company == alone, func(tx store.Tx) error {
 		t := &txn{core: c, Tx: tx, spaces: map[string]openSpace{}, names: map[spaceName]string{}}

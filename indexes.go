@@ -55,18 +55,8 @@ func (c *core) useIndexes(ctx context.Context, names []string, when moment) (*in
 	if err := c.needLease(); err != nil {
 		return nil, err
 	}
-	err := c.read(ctx, func(r store.Reader) error {
-		for _, name := range slices.Compact(slices.Sorted(slices.Values(names))) {
-			s, err := r.Space(name)
-			if err != nil {
-				return err
-			}
-			if s.ID != 0 {
-				use.spaces = append(use.spaces, s)
-			}
-		}
-		return nil
-	})
+	var err error
+	use.spaces, err = c.currentSpaces(ctx, slices.Compact(slices.Sorted(slices.Values(names))))
 	for i := 0; err == nil && i < len(use.spaces); i++ {
 		use.indexes = append(use.indexes, c.indexes.hold(use.spaces[i].Name, when))
 		err = c.catchUp(ctx, use.indexes[i], use.spaces[i])

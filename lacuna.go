@@ -59,6 +59,7 @@ type core struct {
 
 	commits   commits
 	indexes   indexes
+	lastRead  lastRead
 	lastTick  atomic.Int64
 	heads     sync.Map // by space, the last head that was signed or verified
 	damaged   sync.Map // ids of memories that failed their check
