@@ -200,13 +200,15 @@ func erase(c *compat.Call) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	ids, err := c.Erasable(api.Timeline{Name: name}, nil)
-	if err != nil || ids == nil {
-		return nil, err
-	}
 	ctx := api.WithIdempotencyKey(c.Ctx, c.Request.Header.Get("Idempotency-Key"))
-	if _, err := c.Engine.Erase(ctx, api.ErasureRequest{Target: api.Target{Memories: ids}}); !gone(err) {
-		return nil, err
+	// One id that was erased meanwhile refuses the request, and the others must still go.
+	for tries := 1; ; tries++ {
+		ids, err := c.Erasable(api.Timeline{Name: name}, nil)
+		if err != nil || ids == nil {
+			return nil, err
+		}
+		if _, err := c.Engine.Erase(ctx, api.ErasureRequest{Target: api.Target{Memories: ids}}); !gone(err) || tries == 8 {
+			return nil, err
+		}
 	}
-	return nil, nil
 }
