@@ -18,6 +18,8 @@ import (
 	"syscall"
 
 	"github.com/adrg/xdg"
+
+	"github.com/lacuna/lacuna/internal/servertest"
 )
 
 // A run is one invocation: its input, and the folders and processes that it has made.
@@ -73,8 +75,7 @@ func start(measure func(*run) error, data, cache string) (err error) {
 		}
 		err = errors.Join(err, os.RemoveAll(r.scratch))
 	}()
-	r.binary = filepath.Join(r.scratch, "lacuna")
-	if err := r.exec("go", "build", "-o", r.binary, "github.com/lacuna/lacuna/cmd/lacuna"); err != nil {
+	if r.binary, err = servertest.Build(r.scratch); err != nil {
 		return err
 	}
 	return measure(r)
